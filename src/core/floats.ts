@@ -1,0 +1,42 @@
+import type { Bytes, Floats } from "./tensor";
+
+export const FLOAT_BYTES = { f32: 4, f16: 2, bf16: 2 } as const;
+export type FloatType = keyof typeof FLOAT_BYTES;
+
+function halfToNumber(bits: number): number {
+  const exponent = (bits >> 10) & 31;
+  const fraction = bits & 1023;
+  const special = fraction ? NaN : Infinity;
+  const magnitude = exponent === 31 ? special : (exponent ? 1024 + fraction : 2 * fraction) * 2 ** (exponent - 25);
+  return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+let halves: Floats | undefined;
+
+/** The value of every f16 bit pattern. */
+export function halfTable(): Floats {
+  return (halves ??= Float32Array.from({ length: 65536 }, (_, bits) => halfToNumber(bits)));
+}
+
+/** The bits of the nearest f16 that is at least as far from zero. Too large a value gives infinity. */
+export function halfAwayFromZero(value: number): number {
+  const magnitude = Math.abs(value);
+  const exponent = Math.max(Math.floor(Math.log2(magnitude)), -14);
+  const bits = (exponent + 14) * 1024 + Math.ceil(magnitude * 2 ** (10 - exponent));
+  return (bits < 0x7c00 ? bits : 0x7c00) | (value < 0 ? 0x8000 : 0);
+}
+
+export function decodeFloats(type: FloatType, bytes: Bytes): Floats {
+  const { buffer, byteOffset, length } = bytes.byteOffset % 4 ? bytes.slice() : bytes;
+  if (type === "f32") return new Float32Array(buffer, byteOffset, length / 4);
+  const source = new Uint16Array(buffer, byteOffset, length / 2);
+  const values = new Float32Array(source.length);
+  if (type === "f16") {
+    const table = halfTable();
+    for (let i = 0; i < source.length; i++) values[i] = table[source[i]];
+  } else {
+    const words = new Uint32Array(values.buffer);
+    for (let i = 0; i < source.length; i++) words[i] = source[i] << 16;
+  }
+  return values;
+}

@@ -1,0 +1,46 @@
+import { TabreelError } from "./errors";
+
+export type Shape = readonly number[];
+export type Bytes = Uint8Array<ArrayBuffer>;
+export type Floats = Float32Array<ArrayBuffer>;
+export type Elements = Floats | Int32Array<ArrayBuffer> | Bytes;
+
+/** Row-major host data. */
+export interface Tensor<Data extends Elements = Floats> {
+  shape: Shape;
+  data: Data;
+}
+
+/** 8-bit RGBA. */
+export interface Picture {
+  width: number;
+  height: number;
+  pixels: Uint8ClampedArray<ArrayBuffer>;
+}
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+export function sizeOf(shape: Shape): number {
+  return shape.reduce((product, length) => product * length, 1);
+}
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+export function range(length: number): number[] {
+  return Array.from({ length }, (_, index) => index);
+}
+
+export function roundUp(value: number, multiple: number): number {
+  return Math.ceil(value / multiple) * multiple;
+}
+
+export function assertFinite(data: Floats, what: string): void {
+  for (let i = 0; i < data.length; i++) {
+    if (!Number.isFinite(data[i])) throw new TabreelError("non-finite", `found ${data[i]} in ${what}.`);
+  }
+}

@@ -1,0 +1,38 @@
+import * as v from "valibot";
+import { messageOf, TabreelError, type ErrorCode } from "./errors";
+
+const LONGEST_QUOTE = 60;
+
+/** Shortens and escapes outside text, so that it stays one harmless line in a message. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text);
+}
+
+export function integerBetween(min: number, max: number): v.GenericSchema<number> {
+  const rule = `must be between ${min.toLocaleString("en")} and ${max.toLocaleString("en")}`;
+  const whole = "must be a whole number";
+  return v.pipe(v.number(whole), v.integer(whole), v.minValue(min, rule), v.maxValue(max, rule));
+}
+
+function explain(issue: v.BaseIssue<unknown>): string {
+  const field = (v.getDotPath(issue) ?? "the value").replace(/[^\w.-]/g, "?").slice(0, 2 * LONGEST_QUOTE);
+  if (issue.input === undefined) return `${field} is missing.`;
+  if (issue.expected === "never") return `${field} is not a known field.`;
+  const rule = issue.message.startsWith("must") ? issue.message : `must be ${issue.expected ?? "valid"}`;
+  return `${field} ${rule}; got ${typeof issue.input === "string" ? quote(issue.input) : issue.received}.`;
+}
+
+/** Parses outside data. The error names the field, the rule and the value. */
+export function validate<T>(schema: v.GenericSchema<unknown, T>, input: unknown, code: ErrorCode, source?: string): T {
+  const result = v.safeParse(schema, input, { abortEarly: true });
+  if (result.success) return result.output;
+  throw new TabreelError(code, `${source ? `${source}: ` : ""}${explain(result.issues[0])}`);
+}
+
+export function parseJson(text: string, code: ErrorCode, source: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new TabreelError(code, `${source} is not valid JSON: ${quote(messageOf(error))}.`);
+  }
+}

@@ -1,0 +1,18 @@
+import type { FullDecoderConfig, TinyDecoderConfig } from "../core/configs";
+import type { Shape } from "../core/tensor";
+import type { Target, WeightUse } from "../graph/graph";
+import { listingTarget } from "../graph/params";
+import type { FrameDecoder } from "./frame-decoder";
+import { tinyDecoder } from "./tiny-vae";
+import { fullDecoder } from "./wan-vae";
+
+export type DecoderChoice = { kind: "tiny"; config: TinyDecoderConfig } | { kind: "full"; config: FullDecoderConfig };
+
+export function buildDecoder(target: Target, { kind, config }: DecoderChoice, latentFrame: Shape): FrameDecoder {
+  return kind === "tiny" ? tinyDecoder(target, config, latentFrame) : fullDecoder(target, config, latentFrame);
+}
+
+export function decoderWeights(choice: DecoderChoice): WeightUse[] {
+  const { layers } = buildDecoder(listingTarget(undefined), choice, [1, 1, 1, choice.config.channels]);
+  return layers.flatMap(({ graph }) => graph.weights);
+}

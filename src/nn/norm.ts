@@ -1,0 +1,10 @@
+/** Both norms work over the last axis. */
+import type { Value } from "../graph/graph";
+
+export function layerNorm(x: Value, scale: Value, shift: Value, eps: number): Value {
+  return x.apply("LayerNormalization", [scale, shift], { axis: -1, epsilon: { float: eps } });
+}
+
+export function rmsNorm(x: Value, scale: Value, eps: number): Value {
+  return x.apply("SimplifiedLayerNormalization", [scale], { axis: -1, epsilon: { float: eps } });
+}

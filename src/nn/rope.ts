@@ -1,0 +1,16 @@
+import type { Value } from "../graph/graph";
+
+/** Each is [tokens, head size / 2]. */
+export interface Rotation {
+  cos: Value;
+  sin: Value;
+}
+
+/** Rotates adjacent pairs in every head of `x`, which is [tokens, heads × head size]. */
+export function rotate(x: Value, { cos, sin }: Rotation): Value {
+  const firstPosition = x.graph.integers([0]);
+  return x
+    .reshape(1, ...x.shape)
+    .apply("com.microsoft:RotaryEmbedding", [firstPosition, cos, sin], { interleaved: 1 })
+    .reshape(...x.shape);
+}
