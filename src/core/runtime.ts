@@ -22,6 +22,7 @@ export type Bindings = Record<string, Resident>;
 export interface Program {
   /** Ignores inputs that the graph does not take. The caller owns the outputs. No two runs may overlap. */
   run(inputs: Bindings): Promise<Bindings>;
+  /** Its outputs live in its memory, so they must be disposed of first. */
   dispose(): Promise<void>;
 }
 

@@ -1,0 +1,127 @@
+#!/usr/bin/env node
+import { join, resolve } from "node:path";
+import { Command, CommanderError, Option } from "commander";
+import manifest from "../package.json";
+import { toTabreelError, type ErrorCode } from "../src/core/errors";
+import { CATALOGUE } from "./catalogue";
+import { convert } from "./commands/convert";
+import { generate, type GenerateFlags } from "./commands/generate";
+import { listModels, removeModel, verifyModels } from "./commands/models";
+import { pull } from "./commands/pull";
+import { serve, type ServeOptions } from "./commands/serve";
+import { QUANTIZATIONS, type Quantization } from "./convert/recipe";
+import { homeFolder } from "./files";
+import { terminalReporter, type Reporter } from "./reporter";
+
+const EXIT = { done: 0, failed: 1, badRequest: 2, interrupted: 130 };
+const BAD_REQUESTS: ErrorCode[] = ["invalid-request", "model-not-found"];
+
+/** Text that is not a number stays text, so that the request's own check can quote it. */
+function number(text: string): unknown {
+  return /^[+-]?(\d+\.?\d*|\.\d+)$/.test(text.trim()) ? Number(text) : text;
+}
+
+function modelsOption(): Option {
+  return new Option("--models <dir>", "the folder of packs")
+    .default(join(homeFolder(), "models"))
+    .argParser((dir) => resolve(dir));
+}
+
+function buildProgram(reporter: Reporter): Command {
+  const program = new Command("tabreel")
+    .description(manifest.description)
+    .version(manifest.version)
+    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, "invalid-request:")) })
+    .exitOverride();
+
+  program
+    .command("serve")
+    .description("serve the app and the installed models")
+    .option("--port <n>", "0 picks a free one", number, 8080)
+    .option("--host <address>", "the address to listen on", "127.0.0.1")
+    .addOption(modelsOption())
+    .option("--pull <id>", "first pull this model, if it is not installed")
+    .action((options: ServeOptions) => serve(options, reporter));
+
+  program
+    .command("generate")
+    .description("make a clip in headless Chrome")
+    .option("--model <id|dir>", "an installed model, a pack or a Diffusers folder", "starter")
+    .option("--prompt <text>", "what to show")
+    .option("--negative-prompt <text>", "what to avoid, when guidance is above 1")
+    .option("--size <WxH>", "in pixels")
+    .option("--frames <n>", "the length", number)
+    .option("--steps <n>", "denoising steps", number)
+    .option("--guidance <g>", "1 turns it off", number)
+    .option("--seed <n>", "random if not given", number)
+    .option("--decoder <name>", "tiny or full")
+    .option("--backend <name>", "auto, webgpu or wasm")
+    .option("--precision <name>", "auto, fp32 or fp16")
+    .option("--out <path>", "a .mp4 file, or a folder for PNG frames")
+    .option("--dry-run", "check the request and print the plan")
+    .option("--json", "print the result as JSON")
+    .addOption(modelsOption())
+    .action((flags: GenerateFlags) => generate(flags, reporter));
+
+  program
+    .command("pull")
+    .description("download, convert and verify a model from the catalogue")
+    .argument("<id>", [...CATALOGUE.keys()].join(" or "))
+    .addOption(modelsOption())
+    .action((id: string, { models }: { models: string }) => pull(id, models, reporter));
+
+  program
+    .command("convert")
+    .description("make a pack from a Diffusers folder")
+    .argument("<source>")
+    .requiredOption("--out <dir>", "the pack's folder")
+    .addOption(
+      new Option("--quantize <mode>", "int8 is an 8-bit DiT and a 4-bit text encoder")
+        .choices(Object.keys(QUANTIZATIONS))
+        .default("int8"),
+    )
+    .action(async (source: string, { out, quantize }: { out: string; quantize: Quantization }) => {
+      await convert(source, out, quantize, reporter);
+      console.log(resolve(out));
+    });
+
+  const library = program.command("models").description("list, verify or remove models").addOption(modelsOption());
+  const folder = (): string => library.opts<{ models: string }>().models;
+  library
+    .command("list", { isDefault: true })
+    .description("show the installed models and the catalogue")
+    .option("--json", "print them as JSON")
+    .action(({ json = false }: { json?: boolean }) => listModels(folder(), json, reporter));
+  library
+    .command("verify")
+    .description("check every blob's size and hash")
+    .argument("[id]", "all models if not given")
+    .action((id: string | undefined) => verifyModels(id, folder(), reporter));
+  library
+    .command("remove")
+    .description("delete a model")
+    .argument("<id>")
+    .action((id: string) => removeModel(id, folder()));
+
+  return program;
+}
+
+async function main(): Promise<number> {
+  const interrupt = new AbortController();
+  // The first signal lets the command clean up. With the handler gone, a second one ends the process.
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupt.abort());
+  const reporter = terminalReporter(interrupt.signal);
+  try {
+    await buildProgram(reporter).parseAsync();
+    return EXIT.done;
+  } catch (thrown) {
+    if (interrupt.signal.aborted) return EXIT.interrupted;
+    if (thrown instanceof CommanderError) return thrown.exitCode === 0 ? EXIT.done : EXIT.badRequest;
+    const error = toTabreelError(thrown);
+    reporter.say(error.message.split("\n")[0]);
+    if (process.env.TABREEL_DEBUG) console.error(thrown);
+    return BAD_REQUESTS.includes(error.code) ? EXIT.badRequest : EXIT.failed;
+  }
+}
+
+process.exitCode = await main();

@@ -1,0 +1,108 @@
+import { existsSync } from "node:fs";
+import { basename, resolve } from "node:path";
+import * as v from "valibot";
+import { formatBytes } from "../../src/core/bytes";
+import { TabreelError, type Stage } from "../../src/core/errors";
+import type { JobEvent, Notice } from "../../src/core/events";
+import { ModelId, parseRequest, type GenerateRequest } from "../../src/core/request";
+import { planJob, summarizePlan, type Plan } from "../../src/pipeline/plan";
+import { isDiffusersFolder } from "../convert/diffusers";
+import { findPack, installedPacks, isPack, readManifest } from "../library";
+import { Output } from "../output";
+import type { Reporter } from "../reporter";
+import { convertedOnce } from "./convert";
+
+const STAGE_NAMES: Record<Stage, string> = { text: "Encoding the prompt", denoise: "Denoising", decode: "Decoding" };
+
+export type GenerateFlags = GenerateRequest & {
+  model: string;
+  models: string;
+  out?: string;
+  dryRun?: boolean;
+  json?: boolean;
+};
+
+/** `model` is an installed model's id, or the folder of a pack or of a Diffusers pipeline. */
+async function locate(model: string, models: string, reporter: Reporter): Promise<{ id: string; pack: string }> {
+  const installed = installedPacks(models);
+  if (installed.has(model) || (v.is(ModelId, model) && !existsSync(model)))
+    return { id: model, pack: findPack(installed, model) };
+  const name = basename(resolve(model));
+  const id = v.is(ModelId, name) ? name : "folder";
+  if (isPack(model)) return { id, pack: resolve(model) };
+  if (isDiffusersFolder(model)) return { id, pack: await convertedOnce(model, reporter) };
+  const problem = existsSync(model) ? "has neither a manifest.json nor a transformer/config.json" : "does not exist";
+  throw new TabreelError("model-not-found", `the folder ${model} ${problem}.`);
+}
+
+function describe({ settings: { model, size, frames, steps, seed }, modelBytes }: Plan): string {
+  return `${model}: ${size}, ${frames} frames, ${steps} steps, seed ${seed}, ${formatBytes(modelBytes)} of weights`;
+}
+
+/** Tells the user what the job does, and keeps what `--json` reports. */
+class Journal {
+  device = "";
+  readonly stages: Partial<Record<Stage, string>> = {};
+  readonly notices: Notice[] = [];
+
+  constructor(private readonly reporter: Reporter) {}
+
+  record(event: JobEvent): void {
+    if (this.reporter.signal.aborted) return;
+    if (event.type === "device") {
+      this.reporter.say(`Running on ${(this.device = event.description)}`);
+    } else if (event.type === "notice") {
+      this.notices.push({ code: event.code, message: event.message });
+      this.reporter.say(`Note: ${event.message}`);
+    } else if (event.type === "progress") {
+      this.reporter.progress(
+        event.task === "loading" ? "Loading the DiT" : STAGE_NAMES[event.stage],
+        event.done,
+        event.total,
+      );
+    } else if (event.type === "stage") {
+      this.stages[event.stage] = event.status;
+      if (event.status === "cached") this.reporter.say(`${STAGE_NAMES[event.stage]}: cached`);
+    }
+  }
+}
+
+export async function generate(
+  { model, models, out, dryRun, json, ...fields }: GenerateFlags,
+  reporter: Reporter,
+): Promise<void> {
+  // Everything that can be refused is refused before the browser starts.
+  const request = parseRequest(fields);
+  if (out === undefined && !dryRun)
+    throw new TabreelError("invalid-request", "--out is missing. Give a .mp4 file or a folder.");
+  const output = out === undefined ? undefined : new Output(out);
+  const { id, pack } = await locate(model, models, reporter);
+  const job = planJob({ ...request, model: id }, await readManifest(pack), {
+    format: output?.format ?? "mp4",
+    previews: false,
+  });
+  const plan = summarizePlan(job, job.blobs);
+  output?.checkRoomFor(plan.settings.frames);
+
+  if (dryRun || !output) {
+    if (!json) for (const { message } of plan.notices) reporter.say(`Note: ${message}`);
+    return console.log(json ? JSON.stringify(plan) : describe(plan));
+  }
+
+  reporter.say(describe(plan));
+  const journal = new Journal(reporter);
+  const started = performance.now();
+  // Playwright takes a while to load, and only this command needs it.
+  const { withHeadlessApp } = await import("../headless");
+  const files = await withHeadlessApp(
+    new Map([[id, pack]]),
+    reporter.signal,
+    (event) => journal.record(event),
+    (generate) => generate({ ...fields, model: id, seed: plan.settings.seed }, output.format),
+  );
+  reporter.signal.throwIfAborted();
+  await output.write(files);
+  const { device, stages, notices } = journal;
+  const seconds = Math.round(performance.now() - started) / 1000;
+  console.log(json ? JSON.stringify({ out: output.path, ...plan, notices, device, stages, seconds }) : output.path);
+}

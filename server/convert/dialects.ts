@@ -1,0 +1,59 @@
+/** The names under which each network's weights are published, and what else those files hold. */
+
+export interface Dialect {
+  /** Applied in order, to reach the names that the network uses. */
+  renames: [RegExp, string][];
+  /** Tensors, after renaming, that no graph needs. Any other extra tensor is an error. */
+  leftovers: RegExp;
+  /** Tensors that may have too many rows, of which the last ones count. */
+  overgrown?: RegExp;
+}
+
+/** Transformers' names, or llama.cpp's. */
+export const TEXT_DIALECT: Dialect = {
+  renames: [
+    [/^token_embd\./, "shared."],
+    [/^encoder\.embed_tokens\./, "shared."],
+    [/^enc\.output_norm\./, "encoder.final_layer_norm."],
+    [/^enc\.blk\./, "encoder.block."],
+    [/\.attn_norm\./, ".layer.0.layer_norm."],
+    [/\.attn_([qkvo])\./, ".layer.0.SelfAttention.$1."],
+    [/\.attn_rel_b\./, ".layer.0.SelfAttention.relative_attention_bias."],
+    [/\.ffn_norm\./, ".layer.1.layer_norm."],
+    [/\.ffn_gate\./, ".layer.1.DenseReluDense.wi_0."],
+    [/\.ffn_up\./, ".layer.1.DenseReluDense.wi_1."],
+    [/\.ffn_down\./, ".layer.1.DenseReluDense.wo."],
+  ],
+  leftovers: /^(output|lm_head)\.weight$/,
+};
+
+/** Diffusers' names, or Wan's own, which rCM also uses. */
+export const DIT_DIALECT: Dialect = {
+  renames: [
+    [/^(net|model\.diffusion_model|diffusion_model)\./, ""],
+    [/^(time|text)_embedding\.0\./, "condition_embedder.$1_embedder.linear_1."],
+    [/^(time|text)_embedding\.2\./, "condition_embedder.$1_embedder.linear_2."],
+    [/^time_projection\.1\./, "condition_embedder.time_proj."],
+    [/^head\.modulation$/, "scale_shift_table"],
+    [/^head\.head\./, "proj_out."],
+    [/\.modulation$/, ".scale_shift_table"],
+    [/\.self_attn\./, ".attn1."],
+    [/\.cross_attn\./, ".attn2."],
+    [/\.([qkv])\./, ".to_$1."],
+    [/\.o\./, ".to_out.0."],
+    // Diffusers numbers the norms in the order they run. The only one with weights is Wan's third.
+    [/\.norm3\./, ".norm2."],
+    [/\.ffn\.0\./, ".ffn.net.0.proj."],
+    [/\.ffn\.2\./, ".ffn.net.2."],
+  ],
+  // rCM's training counters, and the VACE blocks, which text to video does not run.
+  leftovers: /^(accum_\w+$|vace_blocks\.|vace_patch_embedding\.)/,
+};
+
+export const FULL_DECODER_DIALECT: Dialect = { renames: [], leftovers: /^(encoder|quant_conv)\./ };
+
+export const TINY_DECODER_DIALECT: Dialect = {
+  renames: [],
+  leftovers: /^encoder\./,
+  overgrown: /^decoder\.\d+\.conv\.weight$/,
+};

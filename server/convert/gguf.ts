@@ -1,0 +1,61 @@
+import { range, roundUp } from "../../src/core/tensor";
+import { quote } from "../../src/core/validate";
+import { MAX_HEADER_BYTES, type Checkpoint, type CheckpointFile, type SourceType } from "./checkpoint";
+import { Cursor } from "./cursor";
+
+const TYPES = new Map<number, SourceType>([
+  [0, "f32"],
+  [1, "f16"],
+  [8, "q8_0"],
+  [30, "bf16"],
+]);
+const [UINT32, STRING, ARRAY] = [4, 8, 9];
+/** The size of a metadata value, by its type's number. Strings and arrays have none. */
+const VALUE_BYTES = [1, 1, 2, 2, 4, 4, 4, 1, undefined, undefined, 8, 8, 8];
+const MAX_RANK = 8;
+const MAX_ENTRIES = 1e6;
+
+function skipValues(cursor: Cursor, type: number, count: number): void {
+  if (type === STRING) for (let i = 0; i < count; i++) cursor.take(cursor.unsigned(8));
+  else cursor.take(count * (VALUE_BYTES.at(type) ?? cursor.file.refuse(`has metadata of unknown type ${type}`)));
+}
+
+/** Passes over the metadata, of which only the alignment matters here. */
+function readAlignment(cursor: Cursor, entries: number): number {
+  let alignment = 32;
+  for (let i = 0; i < entries; i++) {
+    const [key, type] = [cursor.string(8), cursor.unsigned(4)];
+    if (key === "general.alignment" && type === UINT32) alignment = cursor.unsigned(4);
+    else if (type === ARRAY) skipValues(cursor, cursor.unsigned(4), cursor.unsigned(8));
+    else skipValues(cursor, type, 1);
+  }
+  return alignment;
+}
+
+export function readGguf(file: CheckpointFile): Checkpoint {
+  const cursor = new Cursor(file, file.read(0, Math.min(file.size, MAX_HEADER_BYTES)));
+  cursor.take("GGUF".length);
+  const version = cursor.unsigned(4);
+  if (version !== 2 && version !== 3) file.refuse(`is GGUF version ${version}; Tabreel reads versions 2 and 3`);
+  const [tensors, entries] = [cursor.unsigned(8), cursor.unsigned(8)];
+  if (Math.max(tensors, entries) > MAX_ENTRIES)
+    file.refuse(`is damaged: it claims ${Math.max(tensors, entries)} entries`);
+  const alignment = readAlignment(cursor, entries);
+
+  const listed = range(tensors).map(() => {
+    const [name, rank] = [cursor.string(8), cursor.unsigned(4)];
+    if (rank > MAX_RANK) file.refuse(`is damaged: tensor ${quote(name)} claims ${rank} dimensions`);
+    // GGUF lists the fastest axis first.
+    const shape = range(rank)
+      .map(() => cursor.unsigned(8))
+      .reverse();
+    return { name, shape, type: cursor.unsigned(4), offset: cursor.unsigned(8) };
+  });
+  const start = roundUp(cursor.position, alignment);
+  return new Map(
+    listed.map(({ name, shape, type, offset }) => {
+      const known = TYPES.get(type) ?? { unreadable: `is of GGUF type ${type}, not F32, F16, BF16 or Q8_0` };
+      return [name, file.tensor(name, known, shape, start + offset)];
+    }),
+  );
+}

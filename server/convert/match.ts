@@ -1,0 +1,52 @@
+import { TabreelError } from "../../src/core/errors";
+import { sizeOf, type Shape } from "../../src/core/tensor";
+import { quote } from "../../src/core/validate";
+import type { WeightUse } from "../../src/graph/graph";
+import { sourceBytes, type Checkpoint, type SourceTensor, type SourceType } from "./checkpoint";
+import type { Dialect } from "./dialects";
+
+export interface Match {
+  use: WeightUse;
+  source: SourceTensor & { type: SourceType };
+}
+
+function refuse(detail: string): never {
+  throw new TabreelError("invalid-checkpoint", detail);
+}
+
+/** Axes of length one do not count, and a convolution's kernel may be flattened into a matrix's rows. */
+function fits(stored: Shape, wanted: Shape): boolean {
+  const squeeze = (shape: Shape): string => shape.filter((length) => length !== 1).join();
+  return squeeze(stored) === squeeze(wanted) || [stored[0], sizeOf(stored.slice(1))].join() === wanted.join();
+}
+
+function fit(use: WeightUse, tensor: SourceTensor, mayBeOvergrown: boolean): Match {
+  const { file, type } = tensor;
+  let { shape, offset } = tensor;
+  if (typeof type !== "string") return file.refuse(`cannot be converted: tensor ${use.name} ${type.unreadable}`);
+  if (mayBeOvergrown && shape[0] > use.shape[0]) {
+    offset += sourceBytes(type, (shape[0] - use.shape[0]) * sizeOf(shape.slice(1)));
+    shape = shape.with(0, use.shape[0]);
+  }
+  if (!fits(shape, use.shape)) {
+    file.refuse(`has tensor ${use.name} as [${shape.join(", ")}], but the network needs [${use.shape.join(", ")}]`);
+  }
+  return { use, source: { file, type, shape, offset } };
+}
+
+/** Pairs each weight of a network with its tensor. A missing, misshapen or unexplained tensor is an error. */
+export function matchWeights(network: string, uses: WeightUse[], checkpoint: Checkpoint, dialect: Dialect): Match[] {
+  const rename = (name: string): string => dialect.renames.reduce((name, [from, to]) => name.replace(from, to), name);
+  const unclaimed = new Map([...checkpoint].map(([name, tensor]) => [rename(name), tensor]));
+  const matches = uses.map((use) => {
+    const tensor = unclaimed.get(use.name) ?? refuse(`the ${network}'s checkpoint has no tensor ${use.name}.`);
+    unclaimed.delete(use.name);
+    return fit(use, tensor, dialect.overgrown?.test(use.name) ?? false);
+  });
+  const unexplained = [...unclaimed.keys()].filter((name) => !dialect.leftovers.test(name));
+  if (unexplained.length > 0) {
+    const others = unexplained.length > 1 ? ` and ${unexplained.length - 1} more` : "";
+    refuse(`the ${network}'s checkpoint holds ${quote(unexplained[0])}${others}, which this network has no place for.`);
+  }
+  return matches;
+}

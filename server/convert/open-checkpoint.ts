@@ -1,0 +1,24 @@
+import { CheckpointFile, type Checkpoint } from "./checkpoint";
+import { readGguf } from "./gguf";
+import { readSafetensors } from "./safetensors";
+import { readTorch } from "./torch";
+
+const SNIFFED_BYTES = 9;
+
+async function readOne(path: string): Promise<Checkpoint> {
+  const file = new CheckpointFile(path);
+  const start = Buffer.from(file.read(0, SNIFFED_BYTES)).toString("latin1");
+  if (start.startsWith("GGUF")) return readGguf(file);
+  if (start.startsWith("PK\x03\x04")) return readTorch(file);
+  if (start === "version h") file.refuse("is a Git LFS pointer, not the weights. Run git lfs pull");
+  if (start.startsWith("\x80") && !start.endsWith("{")) {
+    file.refuse("is a bare pickle, which Tabreel does not read. Nothing in it was run. Save it again as safetensors");
+  }
+  return readSafetensors(file);
+}
+
+/** Reads the headers of a checkpoint's shards. The format is told from the contents. */
+export async function openCheckpoint(paths: readonly string[]): Promise<Checkpoint> {
+  const shards = await Promise.all(paths.map(readOne));
+  return new Map(shards.flatMap((shard) => [...shard]));
+}

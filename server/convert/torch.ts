@@ -1,0 +1,95 @@
+/** `torch.save` files: a zip that holds one pickle, and each storage uncompressed beside it. */
+import * as v from "valibot";
+import yauzl from "yauzl";
+import { messageOf } from "../../src/core/errors";
+import { FLOAT_BYTES, type FloatType } from "../../src/core/floats";
+import { sizeOf } from "../../src/core/tensor";
+import { quote } from "../../src/core/validate";
+import { MAX_HEADER_BYTES, type Checkpoint, type CheckpointFile } from "./checkpoint";
+import { Cursor } from "./cursor";
+import { unpickle } from "./pickle";
+
+const STORAGES = new Map<string, FloatType>([
+  ["torch.FloatStorage", "f32"],
+  ["torch.HalfStorage", "f16"],
+  ["torch.BFloat16Storage", "bf16"],
+]);
+const MAX_NESTING = 8;
+
+interface Member {
+  offset: number;
+  bytes: number;
+}
+
+const Integers = v.pipe(v.array(v.pipe(v.number(), v.safeInteger(), v.minValue(0))), v.maxLength(16));
+/** The storage (a tag, its class and its key), then the offset, shape and strides in elements. */
+const TensorArguments = v.tuple([
+  v.tuple([v.literal("storage"), v.string(), v.string()]),
+  Integers.item,
+  Integers,
+  Integers,
+]);
+
+class PickledTensor {
+  constructor(readonly inputs: unknown[]) {}
+}
+
+async function listMembers(file: CheckpointFile): Promise<Map<string, Member>> {
+  const members = new Map<string, Member>();
+  try {
+    const zip = await yauzl.openPromise(file.path);
+    for await (const entry of zip.eachEntry()) {
+      if (entry.compressionMethod !== 0) continue;
+      const { fileDataStart } = await zip.readLocalFileHeaderPromise(entry, { minimal: true });
+      // Every name starts with a folder that is named after the file as it was first saved.
+      members.set(entry.fileName.replace(/^[^/]*\//, ""), { offset: fileDataStart, bytes: entry.uncompressedSize });
+    }
+  } catch (error) {
+    file.refuse(`is truncated or damaged: ${quote(messageOf(error))}`);
+  }
+  return members;
+}
+
+function resolve(file: CheckpointFile, name: string): unknown {
+  if (name === "collections.OrderedDict") return () => new Map();
+  if (name === "torch._utils._rebuild_tensor_v2") return (inputs: unknown[]) => new PickledTensor(inputs);
+  if (name === "torch._utils._rebuild_parameter") return ([tensor]: unknown[]) => tensor;
+  if (/^torch\.\w+Storage$/.test(name)) return name;
+  return file.refuse(`names ${quote(name)}, which is not part of a plain state dict. Nothing in it was run`);
+}
+
+/** Nested dictionaries give dotted names. Anything else that is not a tensor is passed over. */
+function* tensorsIn(value: unknown, path: string[], seen: Set<unknown>): Generator<[string, PickledTensor]> {
+  if (value instanceof PickledTensor) yield [path.join("."), value];
+  if (!(value instanceof Map) || seen.has(value) || path.length > MAX_NESTING) return;
+  seen.add(value);
+  for (const [key, member] of value) {
+    if (typeof key === "string" || typeof key === "number") yield* tensorsIn(member, [...path, String(key)], seen);
+  }
+}
+
+export async function readTorch(file: CheckpointFile): Promise<Checkpoint> {
+  const members = await listMembers(file);
+  const pickle =
+    members.get("data.pkl") ?? file.refuse("is a zip with no uncompressed data.pkl, so torch.save did not write it");
+  if (pickle.bytes > MAX_HEADER_BYTES) file.refuse(`claims a pickle of ${pickle.bytes} bytes`);
+  const cursor = new Cursor(file, file.read(pickle.offset, pickle.bytes));
+  const root = unpickle(cursor, { resolve: (name) => resolve(file, name), persistent: (id) => id });
+
+  const checkpoint: Checkpoint = new Map();
+  for (const [name, { inputs }] of tensorsIn(root, [], new Set())) {
+    const damaged = (): never => file.refuse(`is damaged: tensor ${quote(name)} does not match its storage`);
+    const parsed = v.safeParse(TensorArguments, inputs, { abortEarly: true });
+    const [[, storageClass, key], first, shape, strides] = parsed.success ? parsed.output : damaged();
+    const storage = members.get(`data/${key}`) ?? damaged();
+    const type = STORAGES.get(storageClass);
+    if (type && shape.every((length, axis) => length === 1 || strides[axis] === sizeOf(shape.slice(axis + 1)))) {
+      if ((first + sizeOf(shape)) * FLOAT_BYTES[type] > storage.bytes) damaged();
+      checkpoint.set(name, file.tensor(name, type, shape, storage.offset + first * FLOAT_BYTES[type]));
+    } else {
+      const unreadable = type ? "is not contiguous" : `is a ${quote(storageClass)}`;
+      checkpoint.set(name, file.tensor(name, { unreadable }, shape, storage.offset));
+    }
+  }
+  return checkpoint;
+}

@@ -1,0 +1,188 @@
+/** Turns Diffusers' and Transformers' config files into ours. A setting that would change the result is refused. */
+import * as v from "valibot";
+import {
+  DitConfig,
+  FullDecoderConfig,
+  SamplerConfig,
+  TextConfig,
+  TinyDecoderConfig,
+  type LatentStatistics,
+} from "../../src/core/configs";
+import { validate } from "../../src/core/validate";
+import type { Checkpoint } from "./checkpoint";
+
+const WAN_TEXT_LENGTH = 512;
+
+/** May be absent, and otherwise has to be one of these. */
+function only(...values: unknown[]): v.GenericSchema {
+  const allowed = values.map((value) => JSON.stringify(value));
+  const rule = `must be ${allowed.join(" or ")}, as Tabreel runs no other`;
+  return v.optional(v.custom((value) => allowed.includes(JSON.stringify(value)), rule));
+}
+
+function translate<Upstream, Ours>(
+  upstream: v.GenericSchema<unknown, Upstream>,
+  ours: v.GenericSchema<unknown, Ours>,
+  rename: (config: Upstream) => unknown,
+): v.GenericSchema<unknown, Ours> {
+  return v.pipe(upstream, v.transform(rename), ours);
+}
+
+export const UpstreamText = translate(
+  v.object({
+    model_type: only("umt5"),
+    feed_forward_proj: only("gated-gelu"),
+    vocab_size: v.number(),
+    d_model: v.number(),
+    d_ff: v.number(),
+    d_kv: v.number(),
+    num_heads: v.number(),
+    num_layers: v.number(),
+    relative_attention_num_buckets: v.optional(v.number(), 32),
+    relative_attention_max_distance: v.optional(v.number(), 128),
+    layer_norm_epsilon: v.optional(v.number(), 1e-6),
+  }),
+  TextConfig,
+  (config) => ({
+    vocabulary: config.vocab_size,
+    dim: config.d_model,
+    ffnDim: config.d_ff,
+    heads: config.num_heads,
+    headDim: config.d_kv,
+    layers: config.num_layers,
+    buckets: config.relative_attention_num_buckets,
+    maxDistance: config.relative_attention_max_distance,
+    eps: config.layer_norm_epsilon,
+  }),
+);
+
+export const UpstreamDit = translate(
+  v.pipe(
+    v.object({
+      _class_name: only("WanTransformer3DModel", "WanVACETransformer3DModel"),
+      qk_norm: only("rms_norm_across_heads"),
+      image_dim: only(null),
+      in_channels: v.number(),
+      out_channels: v.nullish(v.number()),
+      patch_size: v.strictTuple([v.literal(1), v.number(), v.number()]),
+      num_attention_heads: v.number(),
+      attention_head_dim: v.number(),
+      ffn_dim: v.number(),
+      num_layers: v.number(),
+      text_dim: v.number(),
+      // Wan's own name for it. Diffusers has it in the pipeline's arguments.
+      text_len: v.optional(v.number(), WAN_TEXT_LENGTH),
+      freq_dim: v.number(),
+      cross_attn_norm: v.optional(v.boolean(), true),
+      eps: v.optional(v.number(), 1e-6),
+    }),
+    v.forward(
+      v.check(
+        (config) => (config.out_channels ?? config.in_channels) === config.in_channels,
+        "must equal out_channels, as in a text-to-video model",
+      ),
+      ["in_channels"],
+    ),
+  ),
+  DitConfig,
+  (config) => ({
+    channels: config.in_channels,
+    patch: config.patch_size.slice(1),
+    heads: config.num_attention_heads,
+    headDim: config.attention_head_dim,
+    ffnDim: config.ffn_dim,
+    layers: config.num_layers,
+    textDim: config.text_dim,
+    textLength: config.text_len,
+    timeDim: config.freq_dim,
+    crossAttentionNorm: config.cross_attn_norm,
+    eps: config.eps,
+  }),
+);
+
+const statisticsFields = { latents_mean: v.array(v.number()), latents_std: v.array(v.number()) };
+
+export const UpstreamStatistics = v.pipe(
+  v.object(statisticsFields),
+  v.transform((config): LatentStatistics => ({ mean: config.latents_mean, std: config.latents_std })),
+);
+
+export const UpstreamVae = translate(
+  v.object({
+    ...statisticsFields,
+    is_residual: only(false),
+    patch_size: only(null),
+    out_channels: only(3),
+    z_dim: v.number(),
+    base_dim: v.number(),
+    decoder_base_dim: v.nullish(v.number()),
+    dim_mult: v.array(v.number()),
+    num_res_blocks: v.number(),
+    temperal_downsample: v.array(v.boolean()),
+  }),
+  FullDecoderConfig,
+  (config) => ({
+    channels: config.z_dim,
+    widths: config.dim_mult.map((factor) => factor * (config.decoder_base_dim ?? config.base_dim)).reverse(),
+    blocks: config.num_res_blocks + 1,
+    doublesTime: config.temperal_downsample.toReversed(),
+    statistics: { mean: config.latents_mean, std: config.latents_std },
+  }),
+);
+
+const plainSchedule = {
+  num_train_timesteps: only(1000),
+  shift_terminal: only(null),
+  use_dynamic_shifting: only(false),
+  use_karras_sigmas: only(false),
+  use_exponential_sigmas: only(false),
+  use_beta_sigmas: only(false),
+};
+
+export const UpstreamScheduler = translate(
+  v.variant("_class_name", [
+    v.object({
+      _class_name: v.literal("UniPCMultistepScheduler"),
+      ...plainSchedule,
+      use_flow_sigmas: v.literal(true),
+      prediction_type: v.literal("flow_prediction"),
+      predict_x0: only(true),
+      thresholding: only(false),
+      lower_order_final: only(true),
+      final_sigmas_type: only("zero"),
+      disable_corrector: only([]),
+      solver_p: only(null),
+      flow_shift: v.optional(v.number(), 1),
+      solver_order: v.optional(v.number(), 2),
+      solver_type: v.optional(v.string(), "bh2"),
+    }),
+    v.object({
+      _class_name: v.literal("FlowMatchEulerDiscreteScheduler"),
+      ...plainSchedule,
+      invert_sigmas: only(false),
+      stochastic_sampling: only(false),
+      shift: v.optional(v.number(), 1),
+    }),
+  ]),
+  SamplerConfig,
+  (config) =>
+    config._class_name === "UniPCMultistepScheduler"
+      ? { kind: "unipc", shift: config.flow_shift, order: config.solver_order, variant: config.solver_type }
+      : { kind: "euler", shift: config.shift, spacing: "diffusers" },
+);
+
+/** Tiny autoencoders come with no config, but the decoder's top-level convolutions give its shape away. */
+export function inferTinyConfig(checkpoint: Checkpoint, statistics: LatentStatistics | undefined): TinyDecoderConfig {
+  const convolutions = [...checkpoint]
+    .map(([name, { shape }]) => ({ place: Number(/^decoder\.(\d+)\.weight$/.exec(name)?.[1]), shape }))
+    .filter(({ place }) => !Number.isNaN(place))
+    .sort((a, b) => a.place - b.place);
+  const config = {
+    channels: convolutions.at(0)?.shape[1],
+    widths: convolutions.slice(0, -1).map(({ shape }) => shape[0]),
+    // Five modules that are not blocks come before the second convolution.
+    blocks: (convolutions.at(1)?.place ?? 0) - 5,
+    statistics,
+  };
+  return validate(TinyDecoderConfig, config, "invalid-checkpoint", "the tiny autoencoder is not a TAEHV");
+}

@@ -1,0 +1,59 @@
+/** Runs jobs in the app's own build in headless Chrome, so that the CLI samples and encodes as the app does. */
+import { join } from "node:path";
+import type { Page } from "playwright-core";
+import { fromOutcome } from "../src/core/errors";
+import type { Emit } from "../src/core/events";
+import type { GenerateRequest } from "../src/core/request";
+import { inTurn } from "../src/core/runtime";
+import { range } from "../src/core/tensor";
+import type { HeadlessGlobals } from "../src/headless/protocol";
+import type { OutputFormat } from "../src/stages/types";
+import { launchChrome } from "./chrome";
+import { APP_FOLDER, homeFolder } from "./files";
+import { startHost } from "./host";
+import type { Packs } from "./library";
+
+/** The host's port changes with each run. Under this one name, the page finds its cache again. */
+const HOST_NAME = "tabreel.localhost";
+
+/** Only in the functions that are sent to the page. */
+declare const tabreel: HeadlessGlobals["tabreel"];
+
+/** Gives one MP4, or a PNG for each frame. */
+export type Generate = (request: GenerateRequest, format: OutputFormat) => Promise<Buffer[]>;
+
+async function generateIn(page: Page, request: GenerateRequest, format: OutputFormat): Promise<Buffer[]> {
+  const outcome = await page.evaluate(({ request, format }) => tabreel.generate(request, format), { request, format });
+  return inTurn(range(fromOutcome(outcome)), async (index) =>
+    Buffer.from(await page.evaluate((index) => tabreel.readFile(index), index), "base64"),
+  );
+}
+
+export async function withHeadlessApp<T>(
+  packs: Packs,
+  signal: AbortSignal,
+  emit: Emit,
+  use: (generate: Generate) => Promise<T>,
+): Promise<T> {
+  const host = await startHost({ app: APP_FOLDER, packs: () => packs, onError: console.error });
+  try {
+    // The browser can reach our host and nothing else.
+    const flags = [`--host-resolver-rules=MAP ${HOST_NAME} ${new URL(host.url).host}, MAP * ~NOTFOUND`];
+    // Only one browser can hold a profile, so a second run at the same time gets a temporary one.
+    const browser = await launchChrome(join(homeFolder(), "browser"), flags).catch(() => launchChrome("", flags));
+    const close = (): void => void browser.close().catch(() => undefined);
+    signal.addEventListener("abort", close);
+    try {
+      signal.throwIfAborted();
+      const page = browser.pages().at(0) ?? (await browser.newPage());
+      await page.exposeFunction("onTabreelEvent", emit);
+      await page.goto(`http://${HOST_NAME}/headless.html`, { timeout: 0 });
+      return await use((request, format) => generateIn(page, request, format));
+    } finally {
+      signal.removeEventListener("abort", close);
+      await browser.close();
+    }
+  } finally {
+    await host.close();
+  }
+}

@@ -1,0 +1,67 @@
+/** The packs on this disk: those in a models folder, and the ones that come with the app. */
+import { existsSync, readdirSync } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import * as v from "valibot";
+import { TabreelError } from "../src/core/errors";
+import {
+  bytesOf,
+  blobsOf,
+  defaultParts,
+  parseManifest,
+  type BlobRef,
+  type Manifest,
+  type ModelSummary,
+} from "../src/core/manifest";
+import { ModelId } from "../src/core/request";
+import { quote } from "../src/core/validate";
+import { CATALOGUE } from "./catalogue";
+import { APP_FOLDER, hashFile } from "./files";
+
+/** Pack folders by model id. */
+export type Packs = ReadonlyMap<string, string>;
+
+export function isPack(folder: string): boolean {
+  return existsSync(join(folder, "manifest.json"));
+}
+
+export function packsIn(folder: string): Packs {
+  const ids = existsSync(folder) ? readdirSync(folder).sort() : [];
+  return new Map(ids.filter((id) => v.is(ModelId, id) && isPack(join(folder, id))).map((id) => [id, join(folder, id)]));
+}
+
+export function installedPacks(models: string): Packs {
+  return new Map([...packsIn(join(APP_FOLDER, "models")), ...packsIn(models)]);
+}
+
+export function findPack(packs: Packs, id: string): string {
+  const folder = packs.get(id);
+  if (folder) return folder;
+  const advice = CATALOGUE.has(id) ? `Run: tabreel pull ${id}` : `Installed: ${[...packs.keys()].join(", ")}.`;
+  throw new TabreelError("model-not-found", `there is no model ${quote(id)}. ${advice}`);
+}
+
+export async function readManifest(pack: string): Promise<Manifest> {
+  const path = join(pack, "manifest.json");
+  return parseManifest(await readFile(path, "utf8"), path);
+}
+
+/** A pack that cannot be read is reported and left out, so that it does not take the others with it. */
+export async function summarize(packs: Packs, onBroken: (error: unknown) => void): Promise<ModelSummary[]> {
+  const summaries: ModelSummary[] = [];
+  for (const [id, folder] of packs) {
+    const manifest = await readManifest(folder).catch((error: unknown) => void onBroken(error));
+    if (manifest)
+      summaries.push({ id, title: manifest.title, downloadBytes: bytesOf(blobsOf(defaultParts(manifest))) });
+  }
+  return summaries;
+}
+
+export function blobPath(pack: string, blob: BlobRef): string {
+  return join(pack, "blobs", blob.sha256);
+}
+
+export async function isIntact(pack: string, blob: BlobRef): Promise<boolean> {
+  const path = blobPath(pack, blob);
+  return existsSync(path) && (await stat(path)).size === blob.bytes && (await hashFile(path)) === blob.sha256;
+}

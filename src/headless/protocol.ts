@@ -1,0 +1,17 @@
+/** The globals through which the CLI drives the app's own build in a headless browser. */
+import type { Outcome } from "../core/errors";
+import type { JobEvent } from "../core/events";
+import type { GenerateRequest } from "../core/request";
+import type { OutputFormat } from "../stages/types";
+
+export interface HeadlessGlobals {
+  /** Set by the page. */
+  tabreel: {
+    /** Resolves to the number of files made. */
+    generate(request: GenerateRequest, format: OutputFormat): Promise<Outcome<number>>;
+    /** In base64. */
+    readFile(index: number): Promise<string>;
+  };
+  /** Set by the CLI. */
+  onTabreelEvent(event: JobEvent): Promise<void>;
+}

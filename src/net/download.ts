@@ -1,0 +1,165 @@
+/** A download that survives drops, stalls and rate limits. The browser and the CLI both use it. */
+import { messageOf, TabreelError } from "../core/errors";
+import type { Bytes } from "../core/tensor";
+
+export interface Patience {
+  /** Failures in a row, with no new bytes between them, before giving up. */
+  attempts: number;
+  /** The first wait between attempts. It doubles each time. */
+  backoffMs: number;
+  /** Silence for this long counts as a failure. */
+  stallMs: number;
+}
+
+export const DEFAULT_PATIENCE: Patience = { attempts: 6, backoffMs: 500, stallMs: 20_000 };
+const LONGEST_WAIT_MS = 300_000;
+
+export interface DownloadOptions {
+  /** The first byte wanted. */
+  from?: number;
+  init?: RequestInit;
+  signal?: AbortSignal | undefined;
+  patience?: Patience | undefined;
+}
+
+/** A refusal that trying again will not change. */
+export class HttpError extends TabreelError {
+  constructor(
+    readonly status: number,
+    url: string,
+  ) {
+    super("download-failed", `${url} answered with HTTP ${status}.`);
+  }
+}
+
+/** A failure that may pass. */
+class Setback extends Error {
+  constructor(
+    message: string,
+    readonly waitMs = 0,
+  ) {
+    super(message);
+  }
+}
+
+function sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, ms);
+    signal?.addEventListener("abort", wake);
+  });
+}
+
+function checkStatus({ status, headers }: Response, url: string): void {
+  if (status === 408 || status === 429 || status >= 500) {
+    throw new Setback(`HTTP ${status}`, 1000 * (Number(headers.get("retry-after")) || 0));
+  }
+  if (status >= 400) throw new HttpError(status, url);
+}
+
+/** Counts failures, waits between them, and throws when it is time to stop. */
+class Retries {
+  private failures = 0;
+
+  constructor(
+    private readonly url: string,
+    private readonly options: DownloadOptions,
+  ) {}
+
+  reset(): void {
+    this.failures = 0;
+  }
+
+  async after(error: unknown): Promise<void> {
+    const { signal, patience: { attempts, backoffMs } = DEFAULT_PATIENCE } = this.options;
+    signal?.throwIfAborted();
+    if (error instanceof TabreelError) throw error;
+    if (++this.failures >= attempts) {
+      const cause = messageOf(error instanceof Error && error.cause ? error.cause : error);
+      throw new TabreelError("download-failed", `${this.url} failed ${attempts} times in a row: ${cause}.`);
+    }
+    const wait = Math.max(backoffMs * 2 ** (this.failures - 1), error instanceof Setback ? error.waitMs : 0);
+    await sleep(Math.min(wait, LONGEST_WAIT_MS), signal);
+    signal?.throwIfAborted();
+  }
+}
+
+/** One request, which is aborted when the caller's signal fires or the host stays silent. */
+class Connection {
+  private readonly closed = new AbortController();
+
+  constructor(private readonly options: DownloadOptions) {}
+
+  async open(url: string, init: RequestInit | undefined): Promise<Response> {
+    const signal = AbortSignal.any([this.closed.signal, ...(this.options.signal ? [this.options.signal] : [])]);
+    const response = await this.unlessStalled(fetch(url, { ...init, signal }));
+    checkStatus(response, url);
+    return response;
+  }
+
+  async unlessStalled<T>(pending: Promise<T>): Promise<T> {
+    const { stallMs } = this.options.patience ?? DEFAULT_PATIENCE;
+    const timer = setTimeout(() => this.closed.abort(new Setback("the connection stalled")), stallMs);
+    try {
+      return await pending;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  close(): void {
+    this.closed.abort();
+  }
+}
+
+export async function fetchHeaders(url: string, options: DownloadOptions = {}): Promise<Response> {
+  for (const retries = new Retries(url, options); ;) {
+    try {
+      return await new Connection(options).open(url, { ...options.init, method: "HEAD" });
+    } catch (error) {
+      await retries.after(error);
+    }
+  }
+}
+
+/** Where a reply's body starts in the file. A host may ignore `Range` and send all of it. */
+function firstByteOf(response: Response, asked: number): number {
+  if (response.status !== 206) return 0;
+  const start = Number(/bytes (\d+)-/.exec(response.headers.get("content-range") ?? "")?.[1] ?? asked);
+  if (start > asked) throw new Setback("the host sent the wrong range");
+  return start;
+}
+
+/** Yields each byte of the file once, in order, however many connections that takes. */
+export async function* download(url: string, options: DownloadOptions = {}): AsyncGenerator<Bytes, void> {
+  let delivered = options.from ?? 0;
+  for (const retries = new Retries(url, options); ;) {
+    const connection = new Connection(options);
+    try {
+      const headers = new Headers(options.init?.headers);
+      if (delivered > 0) headers.set("range", `bytes=${delivered}-`);
+      const response = await connection.open(url, { ...options.init, headers });
+      let position = firstByteOf(response, delivered);
+      const reader = response.body?.getReader() as ReadableStreamDefaultReader<Bytes> | undefined;
+      while (reader) {
+        const { value: chunk } = await connection.unlessStalled(reader.read());
+        if (!chunk) break;
+        position += chunk.length;
+        if (position <= delivered) continue;
+        const fresh = chunk.subarray(chunk.length - (position - delivered));
+        delivered = position;
+        retries.reset();
+        yield fresh;
+      }
+      return;
+    } catch (error) {
+      await retries.after(error);
+    } finally {
+      connection.close();
+    }
+  }
+}

@@ -1,0 +1,65 @@
+/** Reads packs from a static host: `index.json`, `<id>/manifest.json` and `<id>/blobs/<sha256>`. */
+import { sha256 } from "../core/bytes";
+import { TabreelError } from "../core/errors";
+import { ModelIndex, parseManifest, type BlobRef, type Manifest, type ModelSummary } from "../core/manifest";
+import type { Bytes } from "../core/tensor";
+import { parseJson, validate } from "../core/validate";
+import { download, HttpError, type DownloadOptions } from "./download";
+
+const TRIES_FOR_A_BAD_BLOB = 3;
+
+/** `models` ends with a slash. So does the result. */
+export function packUrl(models: string, id: string): string {
+  return new URL(`${id}/`, models).href;
+}
+
+async function fetchText(url: string, signal: AbortSignal | undefined): Promise<string> {
+  const chunks: Bytes[] = [];
+  for await (const chunk of download(url, { signal })) chunks.push(chunk);
+  return new Blob(chunks).text();
+}
+
+export async function fetchIndex(models: string, signal?: AbortSignal): Promise<ModelSummary[]> {
+  const url = `${models}index.json`;
+  return validate(ModelIndex, parseJson(await fetchText(url, signal), "invalid-pack", url), "invalid-pack", url).models;
+}
+
+export async function fetchManifest(models: string, id: string, signal?: AbortSignal): Promise<Manifest> {
+  const url = `${packUrl(models, id)}manifest.json`;
+  try {
+    return parseManifest(await fetchText(url, signal), url);
+  } catch (error) {
+    if (!(error instanceof HttpError && error.status === 404)) throw error;
+    throw new TabreelError("model-not-found", `${models} has no model named ${id}.`);
+  }
+}
+
+interface BlobOptions extends Pick<DownloadOptions, "signal" | "patience"> {
+  onProgress?: (loaded: number) => void;
+}
+
+/** Gives the blob's bytes, or says what was wrong with them. */
+async function tryBlob(url: string, blob: BlobRef, { onProgress, ...options }: BlobOptions): Promise<Bytes | string> {
+  const bytes = new Uint8Array(blob.bytes);
+  let loaded = 0;
+  // The HTTP cache would hold a second copy of every weight, and would hand a bad blob back.
+  const init = { cache: "no-store" as const, redirect: "follow" as const };
+  for await (const chunk of download(url, { ...options, init })) {
+    if (loaded + chunk.length > blob.bytes) return `more than the ${blob.bytes} bytes expected`;
+    bytes.set(chunk, loaded);
+    loaded += chunk.length;
+    onProgress?.(loaded);
+  }
+  if (loaded < blob.bytes) return `${loaded} bytes in place of ${blob.bytes}`;
+  return (await sha256(bytes)) === blob.sha256 ? bytes : "bytes that do not match their SHA-256";
+}
+
+/** Resolves only with bytes of the right size and hash. */
+export async function fetchBlob(pack: string, blob: BlobRef, options: BlobOptions = {}): Promise<Bytes> {
+  const url = `${pack}blobs/${blob.sha256}`;
+  for (let tries = 1; ; tries++) {
+    const result = await tryBlob(url, blob, options);
+    if (typeof result !== "string") return result;
+    if (tries === TRIES_FOR_A_BAD_BLOB) throw new TabreelError("download-failed", `${url} keeps giving ${result}.`);
+  }
+}

@@ -1,0 +1,123 @@
+/** Text, denoise, decode. Each stage runs only if the cache does not hold its result. */
+import { fingerprint } from "../core/bytes";
+import { toTabreelError, type Stage } from "../core/errors";
+import type { Emit } from "../core/events";
+import type { Device } from "../core/runtime";
+import type { Tensor } from "../core/tensor";
+import type { EncodedText, OnProgress, Stages } from "../stages/types";
+import type { JobPlan } from "./plan";
+
+/** Raise a stage's revision when its result changes for the same input, so that old cache entries are not used. */
+const REVISIONS: Record<Stage, number> = { text: 1, denoise: 1, decode: 1 };
+const MOST_WORDS_LISTED = 8;
+
+export interface Cache {
+  get<T>(key: string): Promise<T | undefined>;
+  /** Resolves to whether the value was stored. */
+  set(key: string, value: unknown): Promise<boolean>;
+}
+
+export interface Workbench {
+  stages: Stages;
+  cache: Cache;
+  device: Device;
+  emit: Emit;
+}
+
+/** A stage's result, with the key that stands for it in later stages' keys. */
+interface Keyed<T> {
+  key: string;
+  value: T;
+}
+
+/** Looks each item up, and computes the missing ones in one go. An item holds all that its result depends on. */
+async function runStage<Item, Result>(
+  { cache, device, emit }: Workbench,
+  stage: Stage,
+  items: Item[],
+  compute: (missing: Item[], onProgress: OnProgress) => Promise<Result[]>,
+): Promise<Keyed<Result>[]> {
+  const keys = await Promise.all(items.map((item) => fingerprint([stage, REVISIONS[stage], device, item])));
+  const values: (Result | undefined)[] = await Promise.all(keys.map((key) => cache.get<Result>(key)));
+  const missing = [...items.keys()].filter((index) => values[index] === undefined);
+  emit({ type: "stage", stage, status: missing.length > 0 ? "started" : "cached" });
+  if (missing.length > 0) {
+    const onProgress: OnProgress = (task, done, total) => emit({ type: "progress", stage, task, done, total });
+    const results = await compute(
+      missing.map((index) => items[index]),
+      onProgress,
+    ).catch((error: unknown) => {
+      throw toTabreelError(error, stage);
+    });
+    for (const [position, index] of missing.entries()) {
+      values[index] = results[position];
+      if (await cache.set(keys[index], results[position])) continue;
+      emit({
+        type: "notice",
+        code: "not-stored",
+        message: `The browser did not keep the ${stage} stage's result for later.`,
+      });
+    }
+    emit({ type: "stage", stage, status: "finished" });
+  }
+  return keys.map((key, index) => ({ key, value: values[index] as Result }));
+}
+
+async function textStage({ manifest, prompts }: JobPlan, bench: Workbench): Promise<Keyed<EncodedText>[]> {
+  const { tokenizer, text: encoder, dit } = manifest.parts;
+  const model = { tokenizer, encoder, maxLength: dit.config.textLength };
+  const items = prompts.map((prompt) => ({ ...model, prompt }));
+  const texts = await runStage(bench, "text", items, (missing, onProgress) =>
+    bench.stages.encodeText({ ...model, prompts: missing.map(({ prompt }) => prompt) }, onProgress),
+  );
+  for (const [index, { value }] of texts.entries()) {
+    const which = index === 0 ? "prompt" : "negative prompt";
+    if (value.tokens > model.maxLength) {
+      const message = `The ${which} has ${value.tokens} tokens, and only the first ${model.maxLength} are used.`;
+      bench.emit({ type: "notice", code: "prompt-cut", message });
+    }
+    if (value.unknownWords.length > 0) {
+      const words = value.unknownWords.slice(0, MOST_WORDS_LISTED).join(" ");
+      const message = `${manifest.title} does not know these words of the ${which}: ${words}`;
+      bench.emit({ type: "notice", code: "unknown-words", message });
+    }
+  }
+  return texts;
+}
+
+async function denoiseStage(plan: JobPlan, bench: Workbench, texts: Keyed<EncodedText>[]): Promise<Keyed<Tensor>> {
+  const { manifest, latentShape, previewDecoder, size } = plan;
+  const { steps, guidance, seed } = plan.settings;
+  const input = { dit: manifest.parts.dit, sampler: manifest.sampler, latentShape, steps, guidance, seed };
+  const onStep = async (step: number, latents: Tensor): Promise<void> => {
+    bench.emit({ type: "step", step, steps });
+    if (!previewDecoder) return;
+    const picture = await bench.stages
+      .preview({ decoder: previewDecoder, latents, size, frames: 1 })
+      .catch((error: unknown) => {
+        throw toTabreelError(error, "decode");
+      });
+    bench.emit({ type: "preview", step, picture });
+  };
+  const item = { ...input, texts: texts.map(({ key }) => key) };
+  const [latents] = await runStage(bench, "denoise", [item], async (_, onProgress) => [
+    await bench.stages.denoise({ ...input, texts: texts.map(({ value }) => value.embedding) }, onProgress, onStep),
+  ]);
+  return latents;
+}
+
+async function decodeStage(plan: JobPlan, bench: Workbench, latents: Keyed<Tensor>): Promise<Blob[]> {
+  const { decoder, size, format } = plan;
+  const input = { decoder, size, format, frames: plan.settings.frames, fps: plan.manifest.fps };
+  const [{ value }] = await runStage(bench, "decode", [{ ...input, latents: latents.key }], async (_, onProgress) => [
+    await bench.stages.render({ ...input, latents: latents.value }, onProgress),
+  ]);
+  for (const notice of value.notices) bench.emit({ type: "notice", ...notice });
+  return value.files;
+}
+
+export async function generate(plan: JobPlan, bench: Workbench): Promise<Blob[]> {
+  const texts = await textStage(plan, bench);
+  const latents = await denoiseStage(plan, bench, texts);
+  return decodeStage(plan, bench, latents);
+}

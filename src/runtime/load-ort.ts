@@ -1,0 +1,24 @@
+import asyncifyScript from "onnxruntime-web/ort-wasm-simd-threaded.asyncify.mjs?url";
+import asyncifyBinary from "onnxruntime-web/ort-wasm-simd-threaded.asyncify.wasm?url";
+import jspiScript from "onnxruntime-web/ort-wasm-simd-threaded.jspi.mjs?url";
+import jspiBinary from "onnxruntime-web/ort-wasm-simd-threaded.jspi.wasm?url";
+import type * as OrtModule from "onnxruntime-web/webgpu";
+
+export type Ort = typeof OrtModule;
+
+const MOST_THREADS = 16;
+
+/**
+ * Loads the native WebGPU build, which also holds the CPU kernels. The package's default build is the
+ * older JSEP backend, whose attention needs tens of gigabytes at 480p.
+ */
+export async function loadOrt(backend: "webgpu" | "wasm"): Promise<Ort> {
+  const jspi = "Suspending" in WebAssembly;
+  const ort = jspi ? await import("onnxruntime-web/jspi") : await import("onnxruntime-web/webgpu");
+  ort.env.wasm.wasmPaths = jspi ? { mjs: jspiScript, wasm: jspiBinary } : { mjs: asyncifyScript, wasm: asyncifyBinary };
+  const threaded = backend === "wasm" && crossOriginIsolated;
+  ort.env.wasm.numThreads = threaded ? Math.min(navigator.hardwareConcurrency, MOST_THREADS) : 1;
+  ort.env.webgpu.powerPreference = "high-performance";
+  ort.env.logLevel = "error";
+  return ort;
+}

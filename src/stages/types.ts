@@ -1,0 +1,83 @@
+/** What goes into and comes out of each stage. All of it is plain data, which can cross to a worker. */
+import type { DitConfig, SamplerConfig, TextConfig } from "../core/configs";
+import type { Outcome } from "../core/errors";
+import type { Notice } from "../core/events";
+import type { Contents, DecoderPart, Part } from "../core/manifest";
+import type { Device } from "../core/runtime";
+import type { Picture, Shape, Size, Tensor } from "../core/tensor";
+
+export type OnProgress = (task: "loading" | "running", done: number, total: number) => void | Promise<void>;
+
+export interface TextInput {
+  tokenizer: Contents;
+  encoder: Part<TextConfig>;
+  maxLength: number;
+  prompts: string[];
+}
+
+export interface EncodedText {
+  /** [tokens, dim], without padding. */
+  embedding: Tensor;
+  /** The count before any cut. */
+  tokens: number;
+  unknownWords: string[];
+}
+
+export interface DenoiseInput {
+  dit: Part<DitConfig>;
+  /** The prompt's embedding and, for guidance, the negative prompt's. */
+  texts: Tensor[];
+  /** [channels, frames, height, width]. */
+  latentShape: Shape;
+  sampler: SamplerConfig;
+  steps: number;
+  guidance: number;
+  seed: number;
+}
+
+/** Given the current guess at the first latent frame. The next step waits for it. */
+export type OnStep = (step: number, firstFrame: Tensor) => void | Promise<void>;
+
+export interface DecodeInput {
+  decoder: DecoderPart;
+  latents: Tensor;
+  /** Frames are cropped about their centre to this size, and those past this count are left out. */
+  size: Size;
+  frames: number;
+}
+
+export type OutputFormat = "mp4" | "png";
+
+export interface RenderInput extends DecodeInput {
+  format: OutputFormat;
+  fps: number;
+}
+
+export interface Rendered {
+  /** One MP4, or one PNG for each frame. */
+  files: Blob[];
+  notices: Notice[];
+}
+
+export interface Stages {
+  encodeText(input: TextInput, onProgress: OnProgress): Promise<EncodedText[]>;
+  denoise(input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor>;
+  preview(input: DecodeInput): Promise<Picture>;
+  render(input: RenderInput, onProgress: OnProgress): Promise<Rendered>;
+}
+
+/** Where a worker computes and where it finds the weights. */
+export interface Site {
+  device: Device;
+  pack: string;
+  useStore: boolean;
+}
+
+type Remoted<Method> = Method extends (...inputs: infer Inputs) => Promise<infer Result>
+  ? (site: Site, ...inputs: Inputs) => Promise<Outcome<Result>>
+  : never;
+
+/** What the stage worker exposes. Failures come back as data, because comlink drops an error's code. */
+export type StageWorkerApi = { [Name in keyof Stages]: Remoted<Stages[Name]> } & {
+  findWrongKernel(device: Device): Promise<Outcome<string | undefined>>;
+};

@@ -1,0 +1,90 @@
+import { TabreelError } from "../core/errors";
+import { decodeFloats, FLOAT_BYTES } from "../core/floats";
+import { bitsOf, bytesOf, storedBytes, type BlobRef, type Contents, type StoredTensor } from "../core/manifest";
+import { codeBytes, dequantize, scaleBytes } from "../core/quantization";
+import type { Bindings, Runtime } from "../core/runtime";
+import { assertFinite, sizeOf, type Bytes, type Floats, type Tensor } from "../core/tensor";
+import { scalesOf, type Graph, type WeightUse } from "../graph/graph";
+
+export type ReadBlob = (blob: BlobRef, start: number, end: number) => Promise<Bytes>;
+
+/** Reads one part of a pack. */
+export class Weights {
+  constructor(
+    private readonly part: Contents,
+    private readonly readBlob: ReadBlob,
+  ) {}
+
+  async text(): Promise<string> {
+    return new TextDecoder().decode(await this.read(0, bytesOf(this.part.blobs)));
+  }
+
+  /** Uploads every weight that the graph takes. In the pack their names start with `prefix`. */
+  async bind(runtime: Runtime, graph: Graph, prefix = ""): Promise<Bindings> {
+    const bindings: Bindings = {};
+    const shapes = Object.fromEntries(graph.inputs.map(({ name, shape }) => [name, shape]));
+    const upload = (name: string, data: Floats | Bytes): void => {
+      // ReLU and some GPUs swallow a NaN, so checking only the activations would miss one here.
+      if (data instanceof Float32Array) assertFinite(data, `the weight ${prefix}${name}`);
+      bindings[name] = runtime.upload({ shape: shapes[name], data });
+    };
+    for (const use of graph.weights) {
+      const { type, shape, offset } = this.find({ ...use, name: prefix + use.name });
+      if (type === "q8" || type === "q4") {
+        const codes = codeBytes(sizeOf(shape), bitsOf(type));
+        upload(use.name, await this.read(offset, codes));
+        upload(scalesOf(use.name), decodeFloats("f16", await this.read(offset + codes, scaleBytes(sizeOf(shape)))));
+      } else {
+        upload(use.name, decodeFloats(type, await this.read(offset, storedBytes(type, shape))));
+      }
+    }
+    return bindings;
+  }
+
+  /** Reads only the given rows of a matrix. */
+  async rows(use: WeightUse, indices: readonly number[]): Promise<Tensor> {
+    const stored = this.find(use);
+    const [count, width] = stored.shape;
+    const rows = new Map<number, Floats>();
+    for (const index of [...new Set(indices)].sort((a, b) => a - b)) {
+      if (index >= count) throw new TabreelError("invalid-pack", `${use.name} has no row for token ${index}.`);
+      rows.set(index, await this.row(stored, index));
+    }
+    const data = new Float32Array(indices.length * width);
+    indices.forEach((index, position) => data.set(rows.get(index) ?? [], position * width));
+    return { shape: [indices.length, width], data };
+  }
+
+  private async row({ type, shape: [count, width], offset }: StoredTensor, index: number): Promise<Floats> {
+    const slot = (start: number, bytes: number): Promise<Bytes> => this.read(start + index * bytes, bytes);
+    if (type !== "q8" && type !== "q4") return decodeFloats(type, await slot(offset, width * FLOAT_BYTES[type]));
+    const codes = codeBytes(width, bitsOf(type));
+    const scales = decodeFloats("f16", await slot(offset + count * codes, scaleBytes(width)));
+    return dequantize(await slot(offset, codes), scales, bitsOf(type));
+  }
+
+  private find({ name, shape, bits }: WeightUse): StoredTensor {
+    if (!Object.hasOwn(this.part.tensors, name)) throw new TabreelError("invalid-pack", `it has no tensor ${name}.`);
+    const stored = this.part.tensors[name];
+    const rightType = bits ? stored.type === `q${bits}` : stored.type in FLOAT_BYTES;
+    if (rightType && stored.shape.join() === shape.join()) return stored;
+    const [found, wanted] = [
+      `${stored.type} [${stored.shape.join()}]`,
+      `${bits ? `q${bits}` : "float"} [${shape.join()}]`,
+    ];
+    throw new TabreelError("invalid-pack", `tensor ${name} is ${found}, but the network needs ${wanted}.`);
+  }
+
+  private async read(offset: number, length: number): Promise<Bytes> {
+    const pieces: Bytes[] = [];
+    for (const blob of this.part.blobs) {
+      const [start, end] = [Math.max(offset, 0), Math.min(offset + length, blob.bytes)];
+      if (start < end) pieces.push(await this.readBlob(blob, start, end));
+      offset -= blob.bytes;
+    }
+    if (pieces.length === 1) return pieces[0];
+    const joined = new Uint8Array(length);
+    pieces.reduce((at, piece) => (joined.set(piece, at), at + piece.length), 0);
+    return joined;
+  }
+}

@@ -1,0 +1,59 @@
+/** Stage results in IndexedDB. The cache is a convenience: when it fails, a job only loses time. */
+import { createStore, delMany, entries, get, set } from "idb-keyval";
+
+const DEFAULT_BUDGET_BYTES = 512 * 2 ** 20;
+
+interface Usage {
+  bytes: number;
+  lastUsed: number;
+}
+
+function bytesIn(value: unknown): number {
+  if (value instanceof Blob) return value.size;
+  // IndexedDB stores a view's whole buffer.
+  if (ArrayBuffer.isView(value)) return value.buffer.byteLength;
+  if (typeof value !== "object" || value === null) return 0;
+  return Object.values(value).reduce((total: number, member) => total + bytesIn(member), 0);
+}
+
+export class TensorCache {
+  private readonly values = createStore("tabreel-tensors", "values");
+  /** Kept apart, so that eviction reads no tensors. */
+  private readonly usage = createStore("tabreel-tensor-usage", "usage");
+
+  constructor(private readonly budgetBytes = DEFAULT_BUDGET_BYTES) {}
+
+  async get<T>(key: string): Promise<T | undefined> {
+    try {
+      const value = await get<T>(key, this.values);
+      if (value !== undefined) await this.touch(key, value);
+      return value;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Resolves to whether the value was stored. */
+  async set(key: string, value: unknown): Promise<boolean> {
+    try {
+      await this.touch(key, value);
+      await set(key, value, this.values);
+      await this.evict();
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  private touch(key: string, value: unknown): Promise<void> {
+    return set(key, { bytes: bytesIn(value), lastUsed: Date.now() } satisfies Usage, this.usage);
+  }
+
+  private async evict(): Promise<void> {
+    const newestFirst = (await entries<string, Usage>(this.usage)).sort(([, a], [, b]) => b.lastUsed - a.lastUsed);
+    let total = 0;
+    const stale = newestFirst.filter(([, { bytes }]) => (total += bytes) > this.budgetBytes).map(([key]) => key);
+    await delMany(stale, this.values);
+    await delMany(stale, this.usage);
+  }
+}

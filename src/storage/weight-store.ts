@@ -1,0 +1,90 @@
+/** Verified blobs in the origin private file system, named by hash, so that models share them. */
+import { formatBytes } from "../core/bytes";
+import { TabreelError } from "../core/errors";
+import { bytesOf, type BlobRef } from "../core/manifest";
+import type { Bytes } from "../core/tensor";
+import { fetchBlob } from "../net/pack-host";
+
+const PARALLEL_DOWNLOADS = 3;
+
+export class WeightStore {
+  private constructor(private readonly folder: FileSystemDirectoryHandle) {}
+
+  /** Gives nothing where the browser has no such storage, as in some private windows. */
+  static async open(): Promise<WeightStore | undefined> {
+    try {
+      const root = await navigator.storage.getDirectory();
+      const folder = await root.getDirectoryHandle("tabreel-blobs", { create: true });
+      return "createWritable" in FileSystemFileHandle.prototype ? new WeightStore(folder) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** A write lands whole or not at all, so a file of the right size is a verified blob. */
+  async find(blob: BlobRef): Promise<File | undefined> {
+    const handle = await this.folder.getFileHandle(blob.sha256).catch(() => undefined);
+    const file = await handle?.getFile();
+    return file?.size === blob.bytes ? file : undefined;
+  }
+
+  async missing(blobs: readonly BlobRef[]): Promise<BlobRef[]> {
+    const files = await Promise.all(blobs.map((blob) => this.find(blob)));
+    return blobs.filter((_, index) => !files[index]);
+  }
+
+  /** Downloads the blobs that are not here yet. Those that finish are kept, whatever happens to the rest. */
+  async fill(
+    pack: string,
+    blobs: readonly BlobRef[],
+    signal: AbortSignal,
+    onProgress: (loaded: number, total: number) => void,
+  ): Promise<void> {
+    const queue = await this.missing(blobs);
+    const total = bytesOf(queue);
+    const failed = new AbortController();
+    let loaded = 0;
+    const lane = async (): Promise<void> => {
+      for (let blob = queue.shift(); blob; blob = queue.shift()) {
+        let counted = 0;
+        const count = (bytes: number): void => {
+          [loaded, counted] = [loaded + bytes - counted, bytes];
+          onProgress(loaded, total);
+        };
+        const options = { signal: AbortSignal.any([signal, failed.signal]), onProgress: count };
+        await this.write(blob, await fetchBlob(pack, blob, options));
+      }
+    };
+    try {
+      await Promise.all(Array.from({ length: PARALLEL_DOWNLOADS }, lane));
+    } catch (error) {
+      failed.abort();
+      if (!(error instanceof DOMException && error.name === "QuotaExceededError")) throw error;
+      throw new TabreelError("storage-full", `the browser has no room for this ${formatBytes(total)} download.`);
+    }
+  }
+
+  private async write(blob: BlobRef, bytes: Bytes): Promise<void> {
+    const handle = await this.folder.getFileHandle(blob.sha256, { create: true });
+    const stream = await handle.createWritable();
+    await stream.write(bytes);
+    await stream.close();
+  }
+}
+
+/** Reads from the store where it can, and otherwise from the host. */
+export function blobReader(
+  pack: string,
+  store: WeightStore | undefined,
+): (blob: BlobRef, start: number, end: number) => Promise<Bytes> {
+  // Reads run forward through a part, so the last two fetched blobs answer nearly all of them.
+  let recent: { sha256: string; bytes: Bytes }[] = [];
+  return async (blob, start, end) => {
+    const file = await store?.find(blob);
+    if (file) return new Uint8Array(await file.slice(start, end).arrayBuffer());
+    const { sha256 } = blob;
+    const entry = recent.find((other) => other.sha256 === sha256) ?? { sha256, bytes: await fetchBlob(pack, blob) };
+    recent = [entry, ...recent.filter((other) => other !== entry)].slice(0, 2);
+    return entry.bytes.slice(start, end);
+  };
+}

@@ -1,0 +1,53 @@
+<script lang="ts">
+  import type { Manifest, ModelSummary } from "../client";
+
+  const { manifest, models }: { manifest: Manifest; models: ModelSummary[] } = $props();
+</script>
+
+{#if manifest.demo}
+  <div class="note stack">
+    <p>{manifest.description}</p>
+    <dl>
+      {#each Object.entries(manifest.demo.words) as [kind, words] (kind)}
+        <dt>{kind}</dt>
+        <dd>{words.join(", ")}</dd>
+      {/each}
+    </dl>
+    <p>
+      For real video from any text we recommend <strong>Wan 2.1</strong>.
+      {#if models.length > 1}
+        Choose it above if it is listed. Otherwise
+      {:else}
+        To get it,
+      {/if}
+      run <code>npx tabreel pull wan-1.3b</code> where this page is served, and reload.
+    </p>
+  </div>
+{:else}
+  <p class="muted">{manifest.description}</p>
+{/if}
+
+<style>
+  .stack {
+    gap: 0.5rem;
+  }
+
+  dl {
+    display: grid;
+    grid-template-columns: auto 1fr;
+    gap: 0 1rem;
+    margin: 0;
+  }
+
+  dt {
+    color: var(--muted);
+  }
+
+  dd {
+    margin: 0;
+  }
+
+  code {
+    white-space: nowrap;
+  }
+</style>

@@ -1,0 +1,77 @@
+<script lang="ts">
+  import type { Phase, Run } from "./run.svelte";
+
+  const { run }: { run: Run } = $props();
+
+  const PHASES: [Phase, string][] = [
+    ["download", "Get the weights"],
+    ["text", "Read the text"],
+    ["denoise", "Denoise"],
+    ["decode", "Decode"],
+  ];
+
+  const summary = $derived(
+    {
+      running: run.device ? `Running on ${run.device}.` : "Checking this device.",
+      done: `Made on ${run.device}.`,
+      cancelled: "Cancelled. Finished downloads and stages are kept.",
+      failed: "",
+    }[run.status],
+  );
+</script>
+
+{#if run.status === "failed"}<p class="error" role="alert">{run.error}</p>{/if}
+
+<ol aria-label="Stages">
+  {#each PHASES as [phase, name] (phase)}
+    {const { status, share, detail } = $derived(run.phases[phase])}
+    <li class={{ muted: status === "waiting" }}>
+      <span id="phase-{phase}">{name}</span>
+      <span class="track" role="progressbar" aria-labelledby="phase-{phase}" aria-valuenow={Math.round(100 * share)}>
+        <span style:width="{100 * share}%"></span>
+      </span>
+      <span class="muted detail">{detail}</span>
+    </li>
+  {/each}
+</ol>
+
+<div class="stack" role="status">
+  <p class="muted">{summary}</p>
+  {#each run.notices as notice (notice)}
+    <p class="note">{notice}</p>
+  {/each}
+</div>
+
+<style>
+  ol {
+    display: grid;
+    gap: 0.3rem;
+    margin: 0;
+    padding: 0;
+    font-size: 0.875rem;
+  }
+
+  li {
+    display: grid;
+    grid-template-columns: 7.5rem 1fr 8.5rem;
+    gap: 0.6rem;
+    align-items: center;
+  }
+
+  .track {
+    display: flex;
+    height: 6px;
+    overflow: hidden;
+    border-radius: 3px;
+    background: var(--line);
+  }
+
+  .track span {
+    background: var(--accent);
+  }
+
+  .detail {
+    text-align: right;
+    font-variant-numeric: tabular-nums;
+  }
+</style>

@@ -1,0 +1,75 @@
+/**
+ * The one worker entry. An instance serves one role, on one device, with one set of weights.
+ * It cleans up after success only: after a failure or a cancel, the client ends it.
+ */
+import { expose, transfer } from "comlink";
+import { toOutcome } from "../src/core/errors";
+import type { Device, Runtime } from "../src/core/runtime";
+import type { Picture } from "../src/core/tensor";
+import { chooseVideoFormat, encodeMp4 } from "../src/media/mp4";
+import { encodePngs } from "../src/media/png";
+import { loadOrt } from "../src/runtime/load-ort";
+import { openRuntime } from "../src/runtime/ort-runtime";
+import { findWrongKernel } from "../src/runtime/self-test";
+import { Decoder, toPicture } from "../src/stages/decode";
+import { denoise } from "../src/stages/denoise";
+import { Dit } from "../src/stages/dit";
+import { encodeText } from "../src/stages/encode-text";
+import type { DecodeInput, OnProgress, Site, StageWorkerApi } from "../src/stages/types";
+import type { ReadBlob } from "../src/stages/weights";
+import { blobReader, WeightStore } from "../src/storage/weight-store";
+
+let runtime: Runtime | undefined;
+let dit: Dit | undefined;
+let decoder: Decoder | undefined;
+
+async function runtimeOn(device: Device): Promise<Runtime> {
+  return (runtime ??= await openRuntime(await loadOrt(device.backend), device));
+}
+
+async function enter({ device, pack, useStore }: Site): Promise<[Runtime, ReadBlob]> {
+  return [await runtimeOn(device), blobReader(pack, useStore ? await WeightStore.open() : undefined)];
+}
+
+async function* pictures(site: Site, input: DecodeInput, onProgress?: OnProgress): AsyncGenerator<Picture, void> {
+  decoder ??= await Decoder.load(...(await enter(site)), input.decoder, input.latents.shape);
+  let done = 0;
+  for await (const frame of decoder.frames(input.latents, input.frames)) {
+    yield toPicture(frame, input.size);
+    await onProgress?.("running", ++done, input.frames);
+  }
+}
+
+const api: StageWorkerApi = {
+  findWrongKernel: (device) =>
+    toOutcome(async () => {
+      const candidate = await runtimeOn(device);
+      return findWrongKernel(candidate, await openRuntime(await loadOrt(device.backend), { backend: "wasm" }));
+    }),
+
+  encodeText: (site, input, onProgress) => toOutcome(async () => encodeText(...(await enter(site)), input, onProgress)),
+
+  async denoise(site, input, onProgress, onStep) {
+    const outcome = await toOutcome(async () => {
+      dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress);
+      return denoise(dit, input, onProgress, onStep);
+    });
+    return transfer(outcome, "value" in outcome ? [outcome.value.data.buffer] : []);
+  },
+
+  preview: (site, input) => toOutcome(async () => (await Array.fromAsync(pictures(site, input)))[0]),
+
+  render: (site, input, onProgress) =>
+    toOutcome(async () => {
+      const frames = pictures(site, input, onProgress);
+      if (input.format === "png") return { files: await encodePngs(frames), notices: [] };
+      const format = await chooseVideoFormat(input.size, input.fps);
+      const message = "This browser cannot write H.264, so the MP4 holds VP9, which some players cannot open.";
+      return {
+        files: [await encodeMp4(frames, format)],
+        notices: format.codec === "avc" ? [] : [{ code: "codec", message }],
+      };
+    }),
+};
+
+expose(api);
