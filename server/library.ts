@@ -50,7 +50,9 @@ export async function readManifest(pack: string): Promise<Manifest> {
 export async function summarize(packs: Packs, onBroken: (error: unknown) => void): Promise<ModelSummary[]> {
   const summaries: ModelSummary[] = [];
   for (const [id, folder] of packs) {
-    const manifest = await readManifest(folder).catch((error: unknown) => void onBroken(error));
+    const manifest = await readManifest(folder).catch((error: unknown) => {
+      onBroken(error);
+    });
     if (manifest)
       summaries.push({ id, title: manifest.title, downloadBytes: bytesOf(blobsOf(defaultParts(manifest))) });
   }

@@ -18,12 +18,15 @@ export function halfTable(): Floats {
   return (halves ??= Float32Array.from({ length: 65536 }, (_, bits) => halfToNumber(bits)));
 }
 
-/** The bits of the nearest f16 that is at least as far from zero. Too large a value gives infinity. */
+const single = new Float32Array(1);
+const singleBits = new Uint32Array(single.buffer);
+
+/** The bits of the nearest f16 that is at least as far from zero as an f32. Too large a value gives infinity. */
 export function halfAwayFromZero(value: number): number {
-  const magnitude = Math.abs(value);
-  const exponent = Math.max(Math.floor(Math.log2(magnitude)), -14);
-  const bits = (exponent + 14) * 1024 + Math.ceil(magnitude * 2 ** (10 - exponent));
-  return (bits < 0x7c00 ? bits : 0x7c00) | (value < 0 ? 0x8000 : 0);
+  const magnitude = (single[0] = Math.abs(value));
+  // A normal f16 is an f32 with 13 bits less of fraction, and an exponent biased by 112 less.
+  const bits = magnitude < 2 ** -14 ? Math.ceil(magnitude * 2 ** 24) : ((singleBits[0] + 0x1fff) >>> 13) - (112 << 10);
+  return Math.min(bits, 0x7c00) | (value < 0 ? 0x8000 : 0);
 }
 
 export function decodeFloats(type: FloatType, bytes: Bytes): Floats {

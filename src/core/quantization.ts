@@ -16,6 +16,17 @@ export function scaleBytes(weights: number): number {
   return (weights / BLOCK) * 2;
 }
 
+/** The value that is farthest from zero, or NaN if any is not finite. */
+function extremeOfBlock(values: Floats, start: number): number {
+  let extreme = 0;
+  let poison = 0;
+  for (let i = start; i < start + BLOCK; i++) {
+    if (Math.abs(values[i]) > Math.abs(extreme)) extreme = values[i];
+    poison += 0 * values[i];
+  }
+  return extreme + poison;
+}
+
 /** A block that holds a non-finite or oversized weight gets a non-finite scale. */
 export function quantize(values: Floats, bits: Bits): { codes: Bytes; scales: Bytes } {
   const zero = 1 << (bits - 1);
@@ -25,13 +36,8 @@ export function quantize(values: Floats, bits: Bits): { codes: Bytes; scales: By
   const scales = new Uint16Array(values.length / BLOCK);
   for (let block = 0; block < scales.length; block++) {
     const start = block * BLOCK;
-    let [low, high] = [0, 0];
-    for (let i = start; i < start + BLOCK; i++) {
-      low = Math.min(low, values[i]);
-      high = Math.max(high, values[i]);
-    }
     // There is one more negative code than positive, so the scale's sign gives that code to the largest weight.
-    scales[block] = halfAwayFromZero((high > -low ? high : low) / -zero);
+    scales[block] = halfAwayFromZero(extremeOfBlock(values, start) / -zero);
     const inverse = halves[scales[block]] ? 1 / halves[scales[block]] : 0;
     for (let i = start; i < start + BLOCK; i += 2) {
       const first = Math.min(top, (values[i] * inverse + zero + 0.5) | 0);

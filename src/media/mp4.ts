@@ -1,5 +1,4 @@
 /** The only importer of mp4-muxer, which is no longer maintained and may have to be replaced. */
-/* eslint-disable @typescript-eslint/no-deprecated -- the whole package is marked so */
 import { ArrayBufferTarget, Muxer } from "mp4-muxer";
 import { TabreelError } from "../core/errors";
 import type { Picture, Size } from "../core/tensor";

@@ -18,7 +18,6 @@ export async function loadOrt(backend: "webgpu" | "wasm"): Promise<Ort> {
   ort.env.wasm.wasmPaths = jspi ? { mjs: jspiScript, wasm: jspiBinary } : { mjs: asyncifyScript, wasm: asyncifyBinary };
   const threaded = backend === "wasm" && crossOriginIsolated;
   ort.env.wasm.numThreads = threaded ? Math.min(navigator.hardwareConcurrency, MOST_THREADS) : 1;
-  ort.env.webgpu.powerPreference = "high-performance";
   ort.env.logLevel = "error";
   return ort;
 }

@@ -1,5 +1,5 @@
 import type { InferenceSession, Tensor as OrtTensor } from "onnxruntime-web/webgpu";
-import { messageOf, TabreelError } from "../core/errors";
+import { messageOf, required, TabreelError } from "../core/errors";
 import type { Bindings, Device, Kernels, Program, Resident, Runtime } from "../core/runtime";
 import type { Elements, Floats, Tensor } from "../core/tensor";
 import { Graph } from "../graph/graph";
@@ -34,6 +34,11 @@ class OrtResident implements Resident {
   }
 }
 
+function tensorOf(inputs: Bindings, name: string): OrtTensor {
+  const input = inputs[name];
+  return required(input instanceof OrtResident ? input.tensor : undefined, `the graph's input ${name}`);
+}
+
 function typeOf(data: Elements): "float32" | "int32" | "uint8" {
   if (data instanceof Float32Array) return "float32";
   return data instanceof Int32Array ? "int32" : "uint8";
@@ -56,7 +61,7 @@ class OrtRuntime implements Runtime {
     const session = await this.ort.InferenceSession.create(onnx, gpu ? WEBGPU_OPTIONS : WASM_OPTIONS);
     return {
       async run(inputs: Bindings): Promise<Bindings> {
-        const feeds = session.inputNames.map((name) => [name, (inputs[name] as OrtResident).tensor] as const);
+        const feeds = session.inputNames.map((name) => [name, tensorOf(inputs, name)] as const);
         const running = session.run(Object.fromEntries(feeds)).catch(explainExhaustion);
         const outputs = Object.entries(await (gpu?.finish(running) ?? running));
         return Object.fromEntries(outputs.map(([name, tensor]) => [name, new OrtResident(tensor, gpu)]));
