@@ -1,0 +1,137 @@
+/** The catalogue's own recipes, against a mock hub that holds small stand-ins under the published names. */
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { blobPath, readManifest } from "../../server/library";
+import { flags, start, tabreel } from "../support/cli";
+import { copyOf, GGUF, HUB, packOf, readFrames, scratch, WAN } from "../support/files";
+import { psnr } from "../support/measure";
+import { dropAfter, mockHub } from "../support/servers";
+
+const ggufRequests = (hub) => hub.downloads.filter(({ path }) => path.endsWith(".gguf"));
+
+async function setUp(options, root = HUB) {
+  const [hub, home] = [await mockHub(root, options), scratch()];
+  const env = { HF_ENDPOINT: `${hub.url}/`, TABREEL_HOME: home };
+  return { hub, env, models: join(home, "models"), run: (...args) => tabreel(args, { env }) };
+}
+
+test("both models pull, share their blobs, and make what the Diffusers folder makes", async () => {
+  const { hub, models, run } = await setUp();
+  const first = await run("pull", "wan-1.3b");
+  expect(first.code, first.stderr).toBe(0);
+  expect(first.stderr).toMatch(/Downloading .*gguf: 100%[^]*Converting the text encoder: 100%/);
+  expect((await run("pull", "wan-1.3b-base")).code).toBe(0);
+  expect(readdirSync(models)).toEqual(["wan-1.3b", "wan-1.3b-base"]);
+  expect(ggufRequests(hub)).toHaveLength(1);
+
+  const manifest = await readManifest(join(models, "wan-1.3b"));
+  expect(manifest).toMatchObject({ sampler: { kind: "rcm" }, parts: { dit: { bits: 8 }, text: { bits: 4 } } });
+  expect(statSync(blobPath(join(models, "wan-1.3b"), manifest.parts.text.blobs[0])).nlink).toBe(2);
+
+  // The pickle and the GGUF hold the folder's weights under other names, so a wrong renaming changes the frames.
+  const converted = await packOf(WAN);
+  const json = JSON.parse(readFileSync(join(converted, "manifest.json"), "utf8"));
+  writeFileSync(join(converted, "manifest.json"), JSON.stringify({ ...json, sampler: manifest.sampler }));
+  const request = {
+    prompt: "a red fox",
+    size: "32x32",
+    frames: 5,
+    steps: 4,
+    guidance: 1,
+    seed: 1,
+    decoder: "full",
+    backend: "wasm",
+  };
+  const [pulled, direct] = [scratch(), scratch()];
+  await run("generate", ...flags({ ...request, model: "wan-1.3b", out: pulled }));
+  await run("generate", ...flags({ ...request, model: converted, out: direct }));
+  expect(readFrames(pulled)).toHaveLength(5);
+  expect(psnr(readFrames(pulled), readFrames(direct))).toBeGreaterThan(45);
+});
+
+test("HF_TOKEN goes to the hub and not to its storage, and without it the error names it", async () => {
+  const { hub, env, models, run } = await setUp({ token: "secret" });
+  const refused = await run("pull", "wan-1.3b");
+  expect(refused).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^download-failed: .*HTTP 401.*HF_TOKEN.*\n$/),
+  });
+  expect(readdirSync(models)).toEqual([]);
+  expect((await tabreel(["pull", "wan-1.3b"], { env: { ...env, HF_TOKEN: "secret" } })).code).toBe(0);
+  expect(hub.downloads.map(({ authorization }) => authorization)).toEqual([undefined, undefined, undefined, undefined]);
+});
+
+test("D2: a dropped download resumes", async () => {
+  const intercept = (path, request, response) =>
+    path === GGUF && !request.headers.range && dropAfter(response, readFileSync(path), 90_000);
+  const { hub, run } = await setUp({ intercept });
+  expect((await run("pull", "wan-1.3b")).code).toBe(0);
+  expect(ggufRequests(hub).map(({ range }) => range)).toEqual([undefined, "bytes=90000-"]);
+});
+
+test("E4: an interrupted pull installs nothing, and the next run keeps its parts and its bytes", async () => {
+  const hang = (path, request, response) => {
+    if (path !== GGUF || request.headers.range) return false;
+    response.writeHead(200, { "content-length": statSync(path).size }).write(readFileSync(path).subarray(0, 50_000));
+    return true;
+  };
+  const { hub, env, models, run } = await setUp({ intercept: hang });
+  const first = start(["pull", "wan-1.3b"], { env });
+  await first.printed(/gguf: 33%/);
+  expect((await run("pull", "wan-1.3b")).stderr).toMatch(/is pulling this model/);
+  first.child.kill("SIGINT");
+  expect((await first.done).code).toBe(130);
+  expect(existsSync(join(models, "wan-1.3b"))).toBe(false);
+
+  hub.downloads.length = 0;
+  expect((await run("pull", "wan-1.3b")).code).toBe(0);
+  expect(hub.downloads).toMatchObject([{ path: expect.stringMatching(/gguf$/), range: "bytes=50000-" }]);
+});
+
+test("D1: a file with a flipped byte is never converted", async () => {
+  const flip = (path, _, response) => path === GGUF && response.end(readFileSync(path).fill(1, 100_000, 100_004));
+  const { models, run } = await setUp({ intercept: flip });
+  expect(await run("pull", "wan-1.3b")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/gguf arrived twice with the wrong SHA-256/),
+  });
+  expect(existsSync(join(models, "wan-1.3b"))).toBe(false);
+});
+
+test("D4: a truncated checkpoint on the hub is refused", async () => {
+  const root = copyOf(HUB);
+  writeFileSync(GGUF.replace(HUB, root), readFileSync(GGUF).subarray(0, 60_000));
+  const { models, run } = await setUp({}, root);
+  expect(await run("pull", "wan-1.3b")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Q8_0.gguf is truncated or damaged/),
+  });
+  expect(existsSync(join(models, "wan-1.3b"))).toBe(false);
+});
+
+test("models lists, verifies and removes, and pull repairs only the damaged part", async () => {
+  const { hub, models, run } = await setUp();
+  expect((await run("models")).stdout).toMatch(/starter .* MB[^]*wan-1.3b +not pulled/);
+  await run("pull", "wan-1.3b");
+  expect(JSON.parse((await run("models", "list", "--json")).stdout).installed.map(({ id }) => id)).toEqual([
+    "starter",
+    "wan-1.3b",
+  ]);
+
+  const pack = join(models, "wan-1.3b");
+  const [blob] = (await readManifest(pack)).parts.dit.blobs;
+  writeFileSync(blobPath(pack, blob), Buffer.alloc(blob.bytes));
+  expect(await run("models", "verify")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`${blob.sha256} of wan-1.3b is missing or damaged`),
+  });
+  hub.downloads.length = 0;
+  await run("pull", "wan-1.3b");
+  expect(hub.downloads).toMatchObject([{ path: expect.stringMatching(/\.pt$/) }]);
+  expect((await run("models", "verify", "wan-1.3b")).code).toBe(0);
+
+  for (const id of ["starter", "..", "../models"]) expect((await run("models", "remove", id)).code).toBe(2);
+  expect((await run("models", "remove", "wan-1.3b", "--models", models)).code).toBe(0);
+  expect(readdirSync(models)).toEqual([]);
+});

@@ -1,0 +1,45 @@
+import * as v from "valibot";
+import { expect, test } from "vitest";
+import { UpstreamScheduler } from "../../server/convert/upstream-configs";
+import { seededNoise } from "../../src/core/noise";
+import { sample } from "../../src/sampling/sample";
+import { FIXTURES, readJson } from "../support/files";
+import { relativeError } from "../support/measure";
+
+/** The velocity that the recordings followed. It depends on both arguments, and on neither linearly. */
+const velocity = async (x, timestep) => x.map((value) => Math.sin(2 * value + timestep / 300) + 0.5 * value);
+
+async function run(config, steps) {
+  const noise = seededNoise(3);
+  const guesses = [];
+  for await (const guess of sample(config, steps, velocity, () => noise(16))) guesses.push(guess);
+  expect(guesses).toHaveLength(steps);
+  return guesses.at(-1);
+}
+
+test.each(readJson(FIXTURES, "samplers.json"))(
+  "$config._class_name over $steps steps matches Diffusers",
+  async ({ config, steps, trailing, result }) => {
+    const ours = { ...v.parse(UpstreamScheduler, config), ...(trailing && { spacing: "trailing" }) };
+    expect(relativeError(await run(ours, steps), result)).toBeLessThan(1e-5);
+  },
+);
+
+test.each(readJson(FIXTURES, "rcm.json").cases)(
+  "rCM over $steps steps matches NVIDIA's loop",
+  async ({ steps, result }) => {
+    expect(relativeError(await run({ kind: "rcm" }, steps), result)).toBeLessThan(1e-5);
+  },
+);
+
+test.each(readJson(FIXTURES, "noise.json"))(
+  "seed $seed gives torch.randn's values, draw after draw",
+  ({ seed, draws }) => {
+    const noise = seededNoise(seed);
+    for (const { count, last } of draws) {
+      const values = noise(count).slice(-last.length);
+      // PyTorch's own values differ this much between processors, as each has its own logarithm and sine.
+      expect(Math.max(...last.map((value, i) => Math.abs(value - values[i])))).toBeLessThan(1e-6);
+    }
+  },
+);

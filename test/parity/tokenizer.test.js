@@ -1,0 +1,31 @@
+import { describe, expect, test } from "vitest";
+import { cleanPrompt } from "../../src/models/clean-prompt";
+import { loadTokenizer } from "../../src/models/tokenizer";
+import { FIXTURES, readJson, WAN } from "../support/files";
+
+const definition = readJson(WAN, "tokenizer/tokenizer.json");
+const tokenize = loadTokenizer(JSON.stringify(definition));
+const tokenizeBytes = loadTokenizer(
+  JSON.stringify({ ...definition, model: { ...definition.model, byte_fallback: true } }),
+);
+
+describe.each(readJson(FIXTURES, "prompts.json"))("E8: $prompt", ({ prompt, cleaned, ids, idsWithByteFallback }) => {
+  test("is cleaned as Diffusers does it", () => expect(cleanPrompt(prompt)).toBe(cleaned));
+  test("has Transformers' ids", () => expect(tokenize(prompt, 512).ids).toEqual(ids));
+  test("has the same ids with byte fallback", () =>
+    expect(tokenizeBytes(prompt, 512).ids).toEqual(idsWithByteFallback));
+});
+
+test("a cut prompt keeps its end marker and reports its whole length", () => {
+  const [whole, cut] = [512, 4].map((length) => tokenize("a red fox runs through snow", length));
+  expect(cut.ids).toEqual([...whole.ids.slice(0, 3), 1]);
+  expect(cut.length).toBe(whole.ids.length);
+});
+
+test("words that cannot be spelt are named once", () => {
+  expect(tokenize("a 🦊 fox 🦊", 512).unknownWords).toEqual(["🦊"]);
+});
+
+test("a file that is no tokenizer is refused", () => {
+  expect(() => loadTokenizer("{}")).toThrow(/invalid-pack: the tokenizer cannot be read/);
+});

@@ -1,0 +1,34 @@
+import { inject } from "vitest";
+import { launchChrome } from "../../server/chrome";
+import { startHost } from "../../server/host";
+
+export const WASM = { backend: "wasm" };
+export const WEBGPU = { backend: "webgpu", subgroups: false, fusedAttention: true };
+
+/** The same adapter on every machine, with or without a GPU. No name resolves but `lan.test`, a stand-in for a LAN address. */
+export function openBrowser(profile = "") {
+  const rules = "MAP lan.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+  return launchChrome(profile, ["--use-webgpu-adapter=swiftshader", `--host-resolver-rules=${rules}`]);
+}
+
+export function serve(packs, app = inject("harness")) {
+  return startHost({ app, packs: () => new Map(Object.entries(packs)), onError: console.error });
+}
+
+/** Opens the harness. `call` runs one of its functions in the page. */
+export async function openHarness(browser, url, beforeLoad) {
+  const page = await browser.newPage();
+  if (beforeLoad) await page.addInitScript(beforeLoad);
+  await page.goto(url);
+  const call = (name, input) => page.evaluate(([name, input]) => globalThis.harness[name](input), [name, input]);
+  return { page, call };
+}
+
+/** Gives each stage's status from a job's events, such as `{ text: "cached" }`. */
+export function stagesOf(events) {
+  return Object.fromEntries(events.filter(({ type }) => type === "stage").map(({ stage, status }) => [stage, status]));
+}
+
+export function noticesOf(events) {
+  return Object.fromEntries(events.filter(({ type }) => type === "notice").map(({ code, message }) => [code, message]));
+}

@@ -1,0 +1,80 @@
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { PNG } from "pngjs";
+import { inject } from "vitest";
+import { convert } from "../../server/commands/convert";
+import { decodeSource, sourceBytes } from "../../server/convert/checkpoint";
+import { openCheckpoint } from "../../server/convert/open-checkpoint";
+import { sizeOf } from "../../src/core/tensor";
+
+export const ROOT = join(import.meta.dirname, "../..");
+export const FIXTURES = join(ROOT, "test/fixtures");
+export const HUB = join(FIXTURES, "hub");
+export const WAN = join(HUB, "Wan-AI/Wan2.1-T2V-1.3B-Diffusers");
+export const RCM = join(HUB, "worstcoder/rcm-Wan/rCM_Wan2.1_T2V_1.3B_480p.pt");
+export const GGUF = join(HUB, "city96/umt5-xxl-encoder-gguf/umt5-xxl-encoder-Q8_0.gguf");
+export const STARTER = join(ROOT, "public/models/starter");
+
+export const quiet = { signal: new AbortController().signal, say() {}, progress() {} };
+
+export function scratch() {
+  return mkdtempSync(join(inject("scratch"), "case-"));
+}
+
+export function readJson(...path) {
+  return JSON.parse(readFileSync(join(...path), "utf8"));
+}
+
+export function editJson(path, edit) {
+  const json = readJson(path);
+  edit(json);
+  writeFileSync(path, JSON.stringify(json));
+}
+
+export function copyOf(folder) {
+  const copy = join(scratch(), "copy");
+  cpSync(folder, copy, { recursive: true });
+  return copy;
+}
+
+export async function packOf(folder, quantization = "none") {
+  const pack = join(scratch(), "pack");
+  await convert(folder, pack, quantization, quiet);
+  return pack;
+}
+
+export async function readTensors(path) {
+  const entries = [...(await openCheckpoint([path]))].filter(([, { type }]) => typeof type === "string");
+  return Object.fromEntries(
+    entries.map(([name, { file, type, shape, offset }]) => {
+      const data = decodeSource(type, file.read(offset, sourceBytes(type, sizeOf(shape))));
+      return [name, { shape, data: Array.from(data) }];
+    }),
+  );
+}
+
+export function safetensors(header, body = Buffer.alloc(0)) {
+  const json = Buffer.from(JSON.stringify(header));
+  return Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(json.length)).buffer), json, body]);
+}
+
+export function writeTensors(path, tensors) {
+  let offset = 0;
+  const entry = ({ shape, data }) => ({ dtype: "F32", shape, data_offsets: [offset, (offset += 4 * data.length)] });
+  const header = Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, entry(tensor)]));
+  const body = Object.values(tensors).map(({ data }) => Buffer.from(Float32Array.from(data).buffer));
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, safetensors(header, Buffer.concat(body)));
+}
+
+export async function editTensors(path, edit) {
+  const tensors = await readTensors(path);
+  edit(tensors);
+  writeTensors(path, tensors);
+}
+
+export function readFrames(folder) {
+  return readdirSync(folder)
+    .sort()
+    .map((name) => PNG.sync.read(readFileSync(join(folder, name))));
+}

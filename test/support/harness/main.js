@@ -1,0 +1,109 @@
+/** Gives tests the client, and each stage by itself with its float outputs. Tensors cross as plain arrays. */
+import { createTabreel } from "../../../src/client";
+import { decodersOf } from "../../../src/core/manifest";
+import { chooseVideoFormat, encodeMp4 } from "../../../src/media/mp4";
+import { fetchManifest, packUrl } from "../../../src/net/pack-host";
+import { loadOrt } from "../../../src/runtime/load-ort";
+import { openRuntime } from "../../../src/runtime/ort-runtime";
+import { Decoder } from "../../../src/stages/decode";
+import { Dit } from "../../../src/stages/dit";
+import { encodeText } from "../../../src/stages/encode-text";
+import { TensorCache } from "../../../src/storage/tensor-cache";
+import { blobReader } from "../../../src/storage/weight-store";
+import { Graph } from "../../../src/graph/graph";
+import { define } from "../../../src/graph/params";
+import { attention } from "../../../src/nn/attention";
+import { seededNoise } from "../../../src/core/noise";
+
+const models = new URL("models/", location.href).href;
+const tensor = ({ shape, data }) => ({ shape, data: Float32Array.from(data) });
+const ignore = () => {};
+let runtime;
+
+async function open(model) {
+  const manifest = await fetchManifest(models, model);
+  return { manifest, read: blobReader(packUrl(models, model), undefined), ...manifest.parts };
+}
+
+globalThis.harness = {
+  createTabreel,
+  TensorCache,
+
+  async start(device) {
+    runtime = await openRuntime(await loadOrt(device.backend), device);
+  },
+
+  async encodeText({ model, prompts }) {
+    const { read, tokenizer, text, dit } = await open(model);
+    const input = { tokenizer, encoder: text, maxLength: dit.config.textLength, prompts };
+    return (await encodeText(runtime, read, input, ignore)).map(({ embedding }) => [...embedding.data]);
+  },
+
+  async velocity({ model, latents, texts, timestep }) {
+    const { read, dit } = await open(model);
+    const prepared = await (
+      await Dit.load(runtime, read, dit, ignore)
+    ).prepare(latents.shape, texts.map(tensor), ignore);
+    const velocity = await prepared.velocities[0](tensor(latents).data, timestep);
+    await prepared.dispose();
+    return [...velocity];
+  },
+
+  async decode({ model, kind, latents, count }) {
+    const { read, manifest } = await open(model);
+    const part = decodersOf(manifest).find((decoder) => decoder.kind === kind);
+    const decoder = await Decoder.load(runtime, read, part, latents.shape);
+    const frames = await Array.fromAsync(decoder.frames(tensor(latents), count));
+    return frames.flatMap(({ data }) => [...data].map((value) => Math.min(1, Math.max(0, value))));
+  },
+
+  /** Attention large enough to be cut into chunks where scores are held. */
+  async largeAttention(kernels) {
+    const shapes = { q: [2100, 16], k: [2100, 16], v: [2100, 16], bias: [1, 1, 2100] };
+    const graph = define({ kernels }, (_, graph) => {
+      const [q, k, v, bias] = Object.entries(shapes).map(([name, shape]) => graph.input(name, shape));
+      return { y: attention(q, k, v, { heads: 8, bias }) };
+    });
+    const noise = seededNoise(1);
+    const upload = (shape) => runtime.upload({ shape, data: noise(shape.reduce((a, b) => a * b)) });
+    const inputs = Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, upload(shape)]));
+    const { y } = await (await runtime.compile(graph.encode())).run(inputs);
+    return { output: [...(await y.read()).data], chunked: new TextDecoder().decode(graph.encode()).includes("Concat") };
+  },
+
+  /** Compiles an operator that has a CPU kernel and no WebGPU one. */
+  async compileCpuOnlyOperator() {
+    const graph = new Graph({ kernels: runtime.kernels });
+    await runtime.compile(graph.output({ y: graph.input("x", [4, 4]).apply("Hardmax") }).encode());
+  },
+
+  async encodeFlatClip({ colour, width, height, frames }) {
+    const pixels = new Uint8ClampedArray(width * height * 4).map((_, index) => colour[index % 4] ?? 255);
+    const pictures = Array.from({ length: frames }, () => ({ width, height, pixels }));
+    const video = await encodeMp4(pictures, await chooseVideoFormat({ width, height }, 16));
+    return [...new Uint8Array(await video.arrayBuffer())];
+  },
+
+  /** Runs a job to its end. `cancelAt` is a pattern for the JSON of the event at which to abort. */
+  async run({ request, cancelAt, frames = false, previews = false }) {
+    globalThis.reel ??= await createTabreel({ models });
+    const abort = new AbortController();
+    const job = globalThis.reel[frames ? "generateFrames" : "generate"](request, { signal: abort.signal, previews });
+    const events = [];
+    for await (const event of job) {
+      events.push({ ...event, picture: undefined });
+      if (cancelAt && new RegExp(cancelAt).test(JSON.stringify(events.at(-1)))) abort.abort();
+    }
+    try {
+      const result = await job.result;
+      const bytes = async (blob) => [...new Uint8Array(await blob.arrayBuffer())];
+      return {
+        events,
+        settings: result.settings,
+        files: await Promise.all((result.frames ?? [result.video]).map(bytes)),
+      };
+    } catch ({ code, stage, message }) {
+      return { events, error: { code, stage, message } };
+    }
+  },
+};

@@ -1,0 +1,93 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { convert } from "../../server/commands/convert";
+import { BlobWriter } from "../../server/convert/write-part";
+import { blobPath, readManifest } from "../../server/library";
+import { MAX_BLOB_BYTES } from "../../src/core/manifest";
+import { Weights } from "../../src/stages/weights";
+import { copyOf, editJson, editTensors, packOf, quiet, readJson, ROOT, scratch, STARTER, WAN } from "../support/files";
+
+const TEXT = "text_encoder/model.safetensors";
+const Q = "encoder.block.1.layer.0.SelfAttention.q.weight";
+const tensors = (edit) => (folder) => editTensors(join(folder, TEXT), edit);
+const config = (file, changes) => (folder) => editJson(join(folder, file), (json) => Object.assign(json, changes));
+
+test("int8 makes the DiT's matrices 8-bit and the text encoder's 4-bit, and leaves the sensitive ones", async () => {
+  const { dit, text } = (await readManifest(await packOf(WAN, "int8"))).parts;
+  const types = (part, ...names) => names.map((name) => part.tensors[name].type);
+  expect(types(text, "shared.weight", Q, "encoder.final_layer_norm.weight")).toEqual(["q4", "q4", "f32"]);
+  expect(types(dit, "blocks.1.ffn.net.2.weight", "proj_out.weight", "condition_embedder.time_proj.weight")).toEqual([
+    "q8",
+    "f16",
+    "f16",
+  ]);
+});
+
+test("the committed starter pack is what its committed checkpoint converts to", async () => {
+  expect(readJson(await packOf(join(ROOT, "training/starter"), "int8"), "manifest.json")).toEqual(
+    readJson(STARTER, "manifest.json"),
+  );
+});
+
+test("a tensor that crosses from one blob to the next reads back whole", async () => {
+  const pack = scratch();
+  const writer = new BlobWriter(pack);
+  await writer.write(new Uint8Array(MAX_BLOB_BYTES - 6));
+  await writer.write(new Uint8Array(Float32Array.of(1, 2, 3, 4).buffer));
+  const part = {
+    blobs: await writer.finish(),
+    tensors: { w: { type: "f32", shape: [2, 2], offset: MAX_BLOB_BYTES - 6 } },
+  };
+  expect(part.blobs.map(({ bytes }) => bytes)).toEqual([MAX_BLOB_BYTES, 10]);
+  const read = async (blob, start, end) => new Uint8Array(readFileSync(blobPath(pack, blob)).subarray(start, end));
+  expect([...(await new Weights(part, read).rows({ name: "w", shape: [2, 2] }, [1, 0, 1])).data]).toEqual([
+    3, 4, 1, 2, 3, 4,
+  ]);
+});
+
+test.each([
+  ["a missing tensor", tensors((all) => delete all[Q]), `has no tensor ${Q}`],
+  ["a transposed tensor", tensors((all) => all[Q].shape.reverse()), `${Q} as [64, 96], but the network needs [96, 64]`],
+  [
+    "an unexplained tensor",
+    tensors((all) => (all.extra = all[Q])),
+    'holds "extra", which this network has no place for',
+  ],
+  ["a NaN that cannot be quantised", tensors((all) => (all[Q].data[7] = NaN)), `non-finite or huge value in ${Q}`],
+  [
+    "an image-to-video DiT",
+    config("transformer/config.json", { in_channels: 36 }),
+    "in_channels must equal out_channels",
+  ],
+  [
+    "another scheduler",
+    config("scheduler/scheduler_config.json", { _class_name: "DDIMScheduler" }),
+    'got "DDIMScheduler"',
+  ],
+  [
+    "a schedule that we do not have",
+    config("scheduler/scheduler_config.json", { use_karras_sigmas: true }),
+    "use_karras_sigmas must be false",
+  ],
+  ["a broken config", (folder) => writeFileSync(join(folder, "vae/config.json"), "{"), "config.json is not valid JSON"],
+  [
+    "D4: a shard outside the folder",
+    config("transformer/diffusion_pytorch_model.safetensors.index.json", { weight_map: { w: `../${TEXT}` } }),
+    "must be a file name with no path in it",
+  ],
+])("%s is refused by name, and nothing is written", async (_, damage, message) => {
+  const [source, parent] = [copyOf(WAN), scratch()];
+  await damage(source);
+  await expect(convert(source, join(parent, "new/pack"), "int8", quiet)).rejects.toThrow(message);
+  expect(readdirSync(parent)).toEqual([]);
+});
+
+test("converting replaces an earlier pack, and nothing else", async () => {
+  const pack = await packOf(WAN, "none");
+  await convert(WAN, pack, "int8", quiet);
+  expect((await readManifest(pack)).parts.dit.bits).toBe(8);
+  mkdirSync(join(pack, "holiday photos"));
+  await expect(convert(WAN, pack, "none", quiet)).rejects.toThrow("holds something else");
+  expect(existsSync(join(pack, "holiday photos"))).toBe(true);
+});
