@@ -1,0 +1,46 @@
+/** What each folder may import, besides itself and `src/core`. docs/architecture.md gives the reasons. */
+const LAYERS = {
+  "src/core": [],
+  "src/graph": [],
+  "src/nn": ["src/graph"],
+  "src/models": ["src/graph", "src/nn"],
+  "src/sampling": [],
+  "src/stages": ["src/graph", "src/models", "src/sampling"],
+  "src/pipeline": ["src/stages/types.ts"],
+  "src/net": [],
+  "src/runtime": ["src/graph", "src/nn"],
+  "src/storage": ["src/net"],
+  "src/media": [],
+  "src/client": ["src/pipeline", "src/stages/types.ts", "src/net", "src/storage", "src/media"],
+  "src/ui": ["src/client"],
+  "src/app": ["src/ui"],
+  "src/headless": ["src/client", "src/stages/types.ts"],
+  workers: ["src/stages", "src/runtime", "src/storage", "src/media"],
+  server: ["src/graph", "src/models", "src/net", "src/pipeline", "src/stages/types.ts", "src/headless/protocol.ts"],
+};
+
+/** The one place that may import each of these. */
+const LIBRARIES = {
+  "onnxruntime-web": "src/runtime/",
+  "idb-keyval": "src/storage/",
+  "mp4-muxer": "src/media/mp4.ts",
+};
+
+module.exports = {
+  forbidden: [
+    ...Object.entries(LAYERS).map(([folder, allowed]) => ({
+      name: `layer-${folder}`,
+      from: { path: `^${folder}/` },
+      to: { path: "^(src|workers|server|test)/", pathNot: `^(${[folder, "src/core", ...allowed].join("|")})(/|$)` },
+    })),
+    ...Object.entries(LIBRARIES).map(([library, home]) => ({
+      name: `one-importer-of-${library}`,
+      from: { pathNot: `^${home}` },
+      to: { path: `(^|/)${library}(/|$)` },
+    })),
+    { name: "unlisted-folder", from: { pathNot: `^(${Object.keys(LAYERS).join("|")})/` }, to: {} },
+    { name: "node-in-the-browser", from: { pathNot: "^server/" }, to: { dependencyTypes: ["core"] } },
+    { name: "cycle", from: {}, to: { circular: true } },
+  ].map((rule) => ({ ...rule, severity: "error" })),
+  options: { doNotFollow: { path: "node_modules" }, tsPreCompilationDeps: true },
+};
