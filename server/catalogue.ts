@@ -53,7 +53,7 @@ export const CATALOGUE = new Map<string, Entry>([
       title: "Wan 2.1 1.3B, undistilled",
       description:
         "The original Wan 2.1, with guidance and a negative prompt. It does 25 times the work of the four-step model.",
-      sampler: { kind: "unipc", shift: 8, order: 2, variant: "bh2" },
+      sampler: { kind: "unipc", shift: 8, order: 2 },
       steps: 50,
       guidance: 6,
       ditRepository: WAN,
@@ -80,7 +80,10 @@ export async function catalogueRecipe(entry: Entry, hub: Hub): Promise<Recipe> {
   const dit = await readConfig(wan("transformer/config.json"), UpstreamDit);
   return {
     card: {
-      ...{ title, description, sampler, fps: 16 },
+      title,
+      description,
+      sampler,
+      fps: 16,
       credits: [...new Set([WAN, ditRepository, UMT5, TINY_VAE])].map((source) => ({ source, licence: "Apache-2.0" })),
       defaults: { negativePrompt: WAN_NEGATIVE_PROMPT, size: "832x480", frames: 33, steps, guidance },
       bestAt: { pixels: [640 * 368, 832 * 480], frames: [1, 81] },

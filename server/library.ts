@@ -1,5 +1,5 @@
 /** The packs on this disk: those in a models folder, and the ones that come with the app. */
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import * as v from "valibot";
@@ -23,6 +23,14 @@ export type Packs = ReadonlyMap<string, string>;
 
 export function isPack(folder: string): boolean {
   return existsSync(join(folder, "manifest.json"));
+}
+
+/** Guards every deletion and replacement: only an empty folder or a pack is ours to lose. */
+export function assertDisposable(folder: string): void {
+  if (!existsSync(folder)) return;
+  const names = statSync(folder).isDirectory() ? readdirSync(folder).filter((name) => name !== ".DS_Store") : undefined;
+  if (names?.length === 0 || names?.sort().join() === "blobs,manifest.json") return;
+  throw new TabreelError("invalid-request", `${folder} holds something other than a pack, so it was left alone.`);
 }
 
 export function packsIn(folder: string): Packs {

@@ -33,7 +33,7 @@ def position_loss(model: Generator, hidden: Tensor) -> Tensor:
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, steps=6000)
+    arguments = parse_arguments(__doc__, steps=7500)
     latents = load_latents(arguments.run, arguments.seed)
     torch.manual_seed(arguments.seed)
     model = Generator()
@@ -51,7 +51,7 @@ def main() -> None:
         velocity = model.velocity(noisy, sigma, text, latents.controls[indices] if masked else None)
         # Once the model knows where subjects go, their few latents count for more, which sharpens their outlines.
         subjects = torch.stack([near_subject(arguments.seed, index) for index in indices])
-        weight = 1 + (SUBJECT_EMPHASIS if progress >= 0.25 else 0.0) * subjects * (sigma < 0.97).view(-1, 1, 1, 1, 1)
+        weight = 1 + (SUBJECT_EMPHASIS if progress >= 0.2 else 0.0) * subjects * (sigma < 0.97).view(-1, 1, 1, 1, 1)
         return {
             "velocity": (weight * (velocity - (noise - clean)).square()).mean() / weight.mean(),
             "position": max(0.01, 0.3 - progress) * position_loss(model, probed.pop()),

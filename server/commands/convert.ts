@@ -1,20 +1,12 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fingerprint } from "../../src/core/bytes";
-import { TabreelError } from "../../src/core/errors";
 import { buildPack, CONVERTER_REVISION } from "../convert/build-pack";
 import { CARD_FILE, COMPONENTS, diffusersRecipe } from "../convert/diffusers";
 import type { Quantization } from "../convert/recipe";
 import { homeFolder, replaceFolder, withScratchFolder } from "../files";
-import { isPack } from "../library";
+import { assertDisposable, isPack } from "../library";
 import type { Reporter } from "../reporter";
-
-/** Only an empty folder or an earlier pack may be replaced. */
-function isReplaceable(folder: string): boolean {
-  if (!existsSync(folder)) return true;
-  const contents = statSync(folder).isDirectory() ? readdirSync(folder).sort().join() : undefined;
-  return contents === "" || contents === "blobs,manifest.json";
-}
 
 export async function convert(
   source: string,
@@ -22,12 +14,7 @@ export async function convert(
   quantization: Quantization,
   reporter: Reporter,
 ): Promise<void> {
-  if (!isReplaceable(resolve(out))) {
-    throw new TabreelError(
-      "invalid-request",
-      `--out must be a new folder, an empty one or a pack; ${out} holds something else.`,
-    );
-  }
+  assertDisposable(out);
   const recipe = await diffusersRecipe(source, quantization);
   await withScratchFolder(out, async (scratch) => {
     await buildPack(recipe, scratch, reporter);

@@ -3,7 +3,7 @@ import { formatBytes } from "../../src/core/bytes";
 import { messageOf, TabreelError } from "../../src/core/errors";
 import { allBlobsOf, bytesOf } from "../../src/core/manifest";
 import { CATALOGUE } from "../catalogue";
-import { findPack, installedPacks, isIntact, packsIn, readManifest, summarize } from "../library";
+import { assertDisposable, findPack, installedPacks, isIntact, packsIn, readManifest, summarize } from "../library";
 import { printable, type Reporter } from "../reporter";
 
 export async function listModels(models: string, json: boolean, reporter: Reporter): Promise<void> {
@@ -42,6 +42,7 @@ export async function removeModel(id: string, models: string): Promise<void> {
   const pack = findPack(installedPacks(models), id);
   if (!packsIn(models).has(id))
     throw new TabreelError("invalid-request", `${id} comes with Tabreel and cannot be removed.`);
+  assertDisposable(pack);
   await rm(pack, { recursive: true });
   console.log(`Removed ${id}.`);
 }

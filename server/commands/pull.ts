@@ -10,7 +10,7 @@ import { buildPack, buildPart, CONVERTER_REVISION } from "../convert/build-pack"
 import type { PartRecipe, WrittenPart } from "../convert/recipe";
 import { replaceFolder } from "../files";
 import { openHub } from "../hub";
-import { blobPath, isIntact, packsIn, readManifest } from "../library";
+import { assertDisposable, blobPath, isIntact, packsIn, readManifest } from "../library";
 import type { Reporter } from "../reporter";
 
 /** A part that has been converted before, and the folder that holds its blobs. */
@@ -71,6 +71,7 @@ function isRunning(pid: number): boolean {
 /** All unfinished work stays in a hidden folder, from which the next run resumes. */
 export async function pull(id: string, models: string, reporter: Reporter): Promise<void> {
   const entry = catalogueEntry(id);
+  assertDisposable(join(models, id));
   const work = join(models, `.pulling-${id}`);
   const [pack, notes, downloads] = ["pack", "parts", "downloads"].map((name) => join(work, name));
   for (const folder of [join(pack, "blobs"), notes]) await mkdir(folder, { recursive: true });

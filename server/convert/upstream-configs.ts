@@ -154,7 +154,7 @@ export const UpstreamScheduler = translate(
       solver_p: only(null),
       flow_shift: v.optional(v.number(), 1),
       solver_order: v.optional(v.number(), 2),
-      solver_type: v.optional(v.string(), "bh2"),
+      solver_type: only("bh2"),
     }),
     v.object({
       _class_name: v.literal("FlowMatchEulerDiscreteScheduler"),
@@ -167,7 +167,7 @@ export const UpstreamScheduler = translate(
   SamplerConfig,
   (config) =>
     config._class_name === "UniPCMultistepScheduler"
-      ? { kind: "unipc", shift: config.flow_shift, order: config.solver_order, variant: config.solver_type }
+      ? { kind: "unipc", shift: config.flow_shift, order: config.solver_order }
       : { kind: "euler", shift: config.shift, spacing: "diffusers" },
 );
 

@@ -23,7 +23,7 @@ export class Crew {
         const failed = new AbortController();
         const step: typeof onStep = (...news) =>
           Promise.resolve(onStep(...news)).catch((error: unknown) => failed.abort(error));
-        return hire("dit", input.dit).call(AbortSignal.any([signal, failed.signal]), (remote) =>
+        return hire("dit", input.dit, input.latentShape).call(AbortSignal.any([signal, failed.signal]), (remote) =>
           remote.denoise(site, input, proxy(onProgress), proxy(step)),
         );
       },
@@ -41,7 +41,10 @@ export class Crew {
     }
   }
 
-  /** A worker keeps the first weights it loads, so other weights, or another device, need a new one. */
+  /**
+   * A worker keeps its device, the first weights it loads, and a pool of buffers for each shape it has seen.
+   * So when any of those changes, a new worker takes its place.
+   */
   private hire(role: Role, holds: string): StageWorker {
     const current = this.workers.get(role);
     if (current?.holds === holds && current.worker.alive) return current.worker;

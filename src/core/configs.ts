@@ -82,7 +82,6 @@ export const SamplerConfig = v.variant("kind", [
     kind: v.literal("unipc"),
     shift: Positive,
     order: integerBetween(1, 3),
-    variant: v.picklist(["bh1", "bh2"]),
   }),
 ]);
 export type SamplerConfig = v.InferOutput<typeof SamplerConfig>;

@@ -11,7 +11,8 @@ export function toI420({ width, height, pixels }: Picture): Bytes {
   const planes = new Uint8ClampedArray(1.5 * area);
   for (let top = 0, cell = 0; top < height; top += 2) {
     for (let left = 0; left < width; left += 2, cell++) {
-      let [blueDifference, redDifference] = [0, 0];
+      let blueDifference = 0;
+      let redDifference = 0;
       for (let corner = 0; corner < 4; corner++) {
         const at = (top + (corner >> 1)) * width + left + (corner & 1);
         const luma = RED * pixels[4 * at] + GREEN * pixels[4 * at + 1] + BLUE * pixels[4 * at + 2];

@@ -1,8 +1,10 @@
 /** The DiT's small inputs, which the host computes in double precision. */
 import type { DitConfig } from "../core/configs";
-import { range, sizeOf, type Shape, type Tensor } from "../core/tensor";
+import { range, roundUp, sizeOf, type Shape, type Tensor } from "../core/tensor";
 
 const THETA = 10_000;
+/** Prompts of about the same length get the same shapes, and so reuse each other's buffers and shaders. */
+const TEXT_ROW_STEP = 64;
 
 /** Frames, rows and columns of tokens, for latents of shape [channels, frames, height, width]. */
 export function tokenGrid({ patch }: DitConfig, [, frames, height, width]: Shape): Shape {
@@ -40,7 +42,7 @@ export function ropeTables(config: DitConfig, latentShape: Shape): { cos: Tensor
 
 /** Enough rows for the longest text and one row of padding, so that one graph serves all of them. */
 export function textRowsFor({ textLength }: DitConfig, texts: readonly Tensor[]): number {
-  return Math.min(textLength, Math.max(...texts.map(({ shape }) => shape[0])) + 1);
+  return Math.min(textLength, roundUp(Math.max(...texts.map(({ shape }) => shape[0])) + 1, TEXT_ROW_STEP));
 }
 
 /**

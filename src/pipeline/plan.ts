@@ -121,9 +121,17 @@ export function planJob(request: ValidRequest, manifest: Manifest, { format, pre
     );
   }
 
-  const settings: Settings = {
-    ...{ model, prompt, negativePrompt, size: `${size.width}x${size.height}` },
-    ...{ frames, steps, guidance, seed, decoder: decoder.kind },
+  const dimensions = `${size.width}x${size.height}`;
+  const settings = {
+    model,
+    prompt,
+    negativePrompt,
+    size: dimensions,
+    frames,
+    steps,
+    guidance,
+    seed,
+    decoder: decoder.kind,
   };
   return {
     manifest,

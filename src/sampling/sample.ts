@@ -32,6 +32,6 @@ export function sample(config: SamplerConfig, steps: number, velocity: Velocity,
     case "euler":
       return euler(velocity, sigmas, noise());
     case "unipc":
-      return unipc(velocity, sigmas, noise(), config);
+      return unipc(velocity, sigmas, noise(), config.order);
   }
 }

@@ -1,9 +1,6 @@
-/** UniPC (Zhao et al., 2023): a multistep solver that corrects each step with the next one's model output. */
-import type { SamplerConfig } from "../core/configs";
+/** UniPC (Zhao et al., 2023), variant bh2: a multistep solver that corrects each step with the next one's model output. */
 import { range, sum, type Floats } from "../core/tensor";
 import { mix, predictClean, TIMESTEPS, type Trajectory, type Velocity } from "./flow";
-
-type Options = Extract<SamplerConfig, { kind: "unipc" }>;
 
 /** What the model made of one noise level. */
 interface Estimate {
@@ -27,16 +24,15 @@ function quadratureWeights(nodes: readonly number[], moments: readonly number[])
 }
 
 /** Moves `x` from the level of `base` to `sigma`. Each of the `others` raises the order by one. */
-function advance(x: Floats, sigma: number, base: Estimate, others: readonly Estimate[], { variant }: Options): Floats {
+function advance(x: Floats, sigma: number, base: Estimate, others: readonly Estimate[]): Floats {
   const h = logSignalToNoise(sigma) - logSignalToNoise(base.sigma);
   const decay = Math.expm1(-h);
-  const bh = variant === "bh1" ? -h : decay;
   const nodes = others.map((other) => (logSignalToNoise(other.sigma) - logSignalToNoise(base.sigma)) / h);
 
   let moment = decay;
-  const moments = nodes.map((_, index) => (moment = ((index + 1) * moment) / -h - 1) / bh);
+  const moments = nodes.map((_, index) => (moment = ((index + 1) * moment) / -h - 1) / decay);
   const weights = nodes.length === 1 ? [0.5] : quadratureWeights(nodes, moments);
-  const pulls = nodes.map((node, index) => (-(1 - sigma) * bh * weights[index]) / node);
+  const pulls = nodes.map((node, index) => (-(1 - sigma) * decay * weights[index]) / node);
   return mix(
     [sigma / base.sigma, x],
     [-(1 - sigma) * decay - sum(pulls), base.clean],
@@ -44,7 +40,7 @@ function advance(x: Floats, sigma: number, base: Estimate, others: readonly Esti
   );
 }
 
-export async function* unipc(velocity: Velocity, sigmas: readonly number[], x: Floats, options: Options): Trajectory {
+export async function* unipc(velocity: Velocity, sigmas: readonly number[], x: Floats, order: number): Trajectory {
   const steps = sigmas.length - 1;
   // The estimates that the last prediction used, newest first, and the point it started from.
   let history: Estimate[] = [];
@@ -56,8 +52,8 @@ export async function* unipc(velocity: Velocity, sigmas: readonly number[], x: F
     yield estimate.clean;
     if (step === steps - 1) return;
 
-    if (step > 0) start = advance(start, sigma, history[0], [...history.slice(1), estimate], options);
-    history = [estimate, ...history].slice(0, Math.min(options.order, steps - step));
-    x = advance(start, Math.fround(sigmas[step + 1]), estimate, history.slice(1), options);
+    if (step > 0) start = advance(start, sigma, history[0], [...history.slice(1), estimate]);
+    history = [estimate, ...history].slice(0, Math.min(order, steps - step));
+    x = advance(start, Math.fround(sigmas[step + 1]), estimate, history.slice(1));
   }
 }

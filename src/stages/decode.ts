@@ -35,13 +35,11 @@ export class Decoder {
   async *frames(latents: Tensor, count: number): AsyncGenerator<Tensor, void> {
     const { runtime, layers, warmUpFrames } = this;
     const memories: (Bindings | undefined)[] = [];
+    const feed = (index: number): Resident => runtime.upload(channelsLast(latentFrame(latents, index)));
     // Depth first, so that no level ever holds more than two frames.
     const pending: { frame: Resident; depth: number }[] = [];
     for (let fed = 0, made = 0; made < warmUpFrames + count;) {
-      const { frame, depth } = pending.pop() ?? {
-        frame: runtime.upload(channelsLast(latentFrame(latents, fed++))),
-        depth: 0,
-      };
+      const { frame, depth } = pending.pop() ?? { frame: feed(fed++), depth: 0 };
       if (depth === layers.length) {
         const pixels = made++ < warmUpFrames ? undefined : await frame.read();
         frame.dispose();
@@ -81,7 +79,8 @@ export function toPicture({ shape: [, fullHeight, fullWidth], data }: Tensor, { 
   const pixels = new Uint8ClampedArray(width * height * 4).fill(255);
   for (const y of range(height)) {
     for (let x = 0; x < width; x++) {
-      const [from, to] = [((top + y) * fullWidth + left + x) * 3, (y * width + x) * 4];
+      const from = ((top + y) * fullWidth + left + x) * 3;
+      const to = (y * width + x) * 4;
       for (let channel = 0; channel < 3; channel++) pixels[to + channel] = 255 * data[from + channel];
     }
   }

@@ -15,7 +15,7 @@ export interface PreparedDit {
   dispose(): Promise<void>;
 }
 
-/** The DiT's weights, resident on the device. They serve every shape, so they outlive a job. */
+/** The DiT's weights, resident on the device. They outlive a job. */
 export class Dit {
   private constructor(
     private readonly runtime: Runtime,

@@ -1,7 +1,7 @@
 <script lang="ts">
-  import type { Manifest, ModelSummary } from "../client";
+  import type { Manifest } from "../client";
 
-  const { manifest, models }: { manifest: Manifest; models: ModelSummary[] } = $props();
+  const { manifest }: { manifest: Manifest } = $props();
 </script>
 
 {#if manifest.demo}
@@ -14,13 +14,8 @@
       {/each}
     </dl>
     <p>
-      For real video from any text we recommend <strong>Wan 2.1</strong>.
-      {#if models.length > 1}
-        Choose it above if it is listed. Otherwise
-      {:else}
-        To get it,
-      {/if}
-      run <code>npx tabreel pull wan-1.3b</code> where this page is served, and reload.
+      For real video from any text we recommend <strong>Wan 2.1</strong>. If it is not in the list, run
+      <code>npx tabreel pull wan-1.3b</code> where this page is served, and reload.
     </p>
   </div>
 {:else}

@@ -42,7 +42,10 @@
   function submit(event: SubmitEvent): void {
     event.preventDefault();
     onsubmit({
-      ...{ model, backend, decoder, size: `${width}x${height}` },
+      model,
+      backend,
+      decoder,
+      size: `${width}x${height}`,
       prompt: prompt.trim() === "" ? (manifest?.demo?.example ?? "") : prompt,
       negativePrompt: guided ? negativePrompt : undefined,
       frames: frames ?? undefined,
@@ -62,7 +65,7 @@
       {/each}
     </select>
   </div>
-  {#if manifest}<ModelNotes {manifest} {models} />{/if}
+  {#if manifest}<ModelNotes {manifest} />{/if}
   {#if loadError}<p class="error" role="alert">{loadError}</p>{/if}
 
   <div class="field">

@@ -1,5 +1,5 @@
 /** The catalogue's own recipes, against a mock hub that holds small stand-ins under the published names. */
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { blobPath, readManifest } from "../../server/library";
@@ -134,4 +134,15 @@ test("models lists, verifies and removes, and pull repairs only the damaged part
   for (const id of ["starter", "..", "../models"]) expect((await run("models", "remove", id)).code).toBe(2);
   expect((await run("models", "remove", "wan-1.3b", "--models", models)).code).toBe(0);
   expect(readdirSync(models)).toEqual([]);
+});
+
+test("a folder of the user's that has a model's name is neither replaced nor removed", async () => {
+  const { models, run } = await setUp();
+  const folder = join(models, "wan-1.3b");
+  mkdirSync(folder, { recursive: true });
+  for (const name of ["manifest.json", "notes.txt"]) writeFileSync(join(folder, name), "{}");
+  for (const command of [["pull"], ["models", "remove"]]) {
+    expect(await run(...command, "wan-1.3b")).toMatchObject({ code: 2, stderr: expect.stringContaining("left alone") });
+  }
+  expect(readdirSync(folder)).toEqual(["manifest.json", "notes.txt"]);
 });

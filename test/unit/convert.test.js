@@ -88,6 +88,6 @@ test("converting replaces an earlier pack, and nothing else", async () => {
   await convert(WAN, pack, "int8", quiet);
   expect((await readManifest(pack)).parts.dit.bits).toBe(8);
   mkdirSync(join(pack, "holiday photos"));
-  await expect(convert(WAN, pack, "none", quiet)).rejects.toThrow("holds something else");
+  await expect(convert(WAN, pack, "none", quiet)).rejects.toThrow("holds something other than a pack");
   expect(existsSync(join(pack, "holiday photos"))).toBe(true);
 });
