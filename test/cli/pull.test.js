@@ -6,7 +6,7 @@ import { blobPath, readManifest } from "../../server/library";
 import { flags, start, tabreel } from "../support/cli";
 import { copyOf, GGUF, HUB, packOf, readFrames, scratch, WAN } from "../support/files";
 import { psnr } from "../support/measure";
-import { dropAfter, mockHub } from "../support/servers";
+import { dropAfter, mockHub, stallAfter } from "../support/servers";
 
 const ggufRequests = (hub) => hub.downloads.filter(({ path }) => path.endsWith(".gguf"));
 
@@ -71,14 +71,12 @@ test("D2: a dropped download resumes", async () => {
 });
 
 test("E4: an interrupted pull installs nothing, and the next run keeps its parts and its bytes", async () => {
-  const hang = (path, request, response) => {
-    if (path !== GGUF || request.headers.range) return false;
-    response.writeHead(200, { "content-length": statSync(path).size }).write(readFileSync(path).subarray(0, 50_000));
-    return true;
-  };
+  const hang = (path, request, response) =>
+    path === GGUF && !request.headers.range && stallAfter(response, readFileSync(path), 50_000);
   const { hub, env, models, run } = await setUp({ intercept: hang });
   const first = start(["pull", "wan-1.3b"], { env });
-  await first.printed(/gguf: 33%/);
+  const partial = () => readdirSync(models, { recursive: true }).find((name) => name.endsWith("gguf.partial"));
+  await expect.poll(() => statSync(join(models, partial())).size, { timeout: 60_000 }).toBe(50_000);
   expect((await run("pull", "wan-1.3b")).stderr).toMatch(/is pulling this model/);
   first.child.kill("SIGINT");
   expect((await first.done).code).toBe(130);

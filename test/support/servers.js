@@ -29,13 +29,16 @@ export async function proxy(target, intercept = () => false) {
   return { url: `${url}/`, requests };
 }
 
-/** Announces the whole body, sends the first part of it, and hangs up. */
+/** Announces the whole body, and sends only the first part of it. */
+export function stallAfter(response, body, bytes) {
+  response.writeHead(200, { "content-length": body.length }).write(body.subarray(0, bytes));
+  return true;
+}
+
+/** Then hangs up, after a pause, because a client may discard what it has not read when that happens. */
 export function dropAfter(response, body, bytes) {
-  return (
-    response
-      .writeHead(200, { "content-length": body.length })
-      .write(body.subarray(0, bytes), () => response.destroy()) || true
-  );
+  setTimeout(() => response.destroy(), 500);
+  return stallAfter(response, body, bytes);
 }
 
 /**

@@ -1,11 +1,11 @@
 import { createHash, randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { fetchBlob } from "../../src/net/pack-host";
-import { dropAfter, listen } from "../support/servers";
+import { dropAfter, listen, stallAfter } from "../support/servers";
 
 const body = randomBytes(100_000);
 const blob = { sha256: createHash("sha256").update(body).digest("hex"), bytes: body.length };
-const patience = { attempts: 3, backoffMs: 1, stallMs: 1000 };
+const patience = { attempts: 3, backoffMs: 1, stallMs: 3000 };
 
 function honest(request, response) {
   const start = Number(/\d+/.exec(request.headers.range ?? "0")[0]);
@@ -14,8 +14,7 @@ function honest(request, response) {
 }
 const whole = (_, response) => response.end(body);
 const status = (code, headers) => (_, response) => response.writeHead(code, headers).end();
-const stallAt = (bytes) => (_, response) =>
-  response.writeHead(200, { "content-length": body.length }).write(body.subarray(0, bytes));
+const stallAt = (bytes) => (_, response) => stallAfter(response, body, bytes);
 const dropAt = (bytes) => (_, response) => dropAfter(response, body, bytes);
 
 /** Answers each request with the next reply, and repeats the last. */
