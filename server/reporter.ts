@@ -32,9 +32,8 @@ export function terminalReporter(signal: AbortSignal, stream: NodeJS.WriteStream
       if (state === last) return;
       last = state;
       const line = printable(`${label}: ${percent}%${detail ? ` (${detail})` : ""}`);
-      stream.write(
-        `${clear}${stream.isTTY ? line.slice(0, (stream.columns || Infinity) - 1) : line}${finished || !stream.isTTY ? "\n" : ""}`,
-      );
+      const fitted = stream.isTTY ? line.slice(0, (stream.columns || Infinity) - 1) : line;
+      stream.write(clear + fitted + (stream.isTTY && !finished ? "" : "\n"));
     },
   };
 }

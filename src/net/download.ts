@@ -11,7 +11,7 @@ export interface Patience {
   stallMs: number;
 }
 
-export const DEFAULT_PATIENCE: Patience = { attempts: 6, backoffMs: 500, stallMs: 20_000 };
+const DEFAULT_PATIENCE: Patience = { attempts: 6, backoffMs: 500, stallMs: 20_000 };
 const LONGEST_WAIT_MS = 300_000;
 
 export interface DownloadOptions {

@@ -281,23 +281,19 @@ describe("on WebGPU", () => {
     ]);
   });
 
-  test("a lost device fails the job with its own code", async () => {
-    const intercept = inWorkers(() => {
-      const write = GPUQueue.prototype.writeBuffer;
+  test("a lost device and a buffer that does not fit each fail the job with their own code", async () => {
+    const atTenthUpload = (fault) => `() => {
       const create = GPUDevice.prototype.createBuffer;
-      let device,
-        writes = 0;
+      let count = 0;
       GPUDevice.prototype.createBuffer = function (descriptor) {
-        return create.call((device = this), descriptor);
+        if (self.name === "encoder" && ++count === 10) ${fault};
+        return create.call(this, descriptor);
       };
-      GPUQueue.prototype.writeBuffer = function (...inputs) {
-        if (self.name === "encoder" && ++writes === 10) device.destroy();
-        write.apply(this, inputs);
-      };
-    });
-    expect((await (await visit({ intercept })).run(request)).error).toMatchObject({
-      code: "device-lost",
-      stage: "text",
-    });
+    }`;
+    let fault = "this.destroy()";
+    const { run } = await visit({ intercept: (...exchange) => inWorkers(atTenthUpload(fault))(...exchange) });
+    expect((await run(request)).error).toMatchObject({ code: "device-lost", stage: "text" });
+    fault = "descriptor.size = 2 ** 40";
+    expect((await run(request)).error).toMatchObject({ code: "out-of-memory", stage: "text" });
   });
 });
