@@ -17,6 +17,7 @@ import { ModelId } from "../src/core/request";
 import { quote } from "../src/core/validate";
 import { CATALOGUE } from "./catalogue";
 import { APP_FOLDER, hashFile } from "./files";
+import type { Reporter } from "./reporter";
 
 /** Pack folders by model id. */
 export type Packs = ReadonlyMap<string, string>;
@@ -74,4 +75,20 @@ export function blobPath(pack: string, blob: BlobRef): string {
 export async function isIntact(pack: string, blob: BlobRef): Promise<boolean> {
   const path = blobPath(pack, blob);
   return existsSync(path) && (await stat(path)).size === blob.bytes && (await hashFile(path)) === blob.sha256;
+}
+
+/** The first blob that is missing, or has the wrong size or hash. */
+export async function findDamagedBlob(
+  pack: string,
+  blobs: BlobRef[],
+  label: string,
+  reporter: Reporter,
+): Promise<BlobRef | undefined> {
+  const total = bytesOf(blobs);
+  let checked = 0;
+  for (const blob of blobs) {
+    if (!(await isIntact(pack, blob))) return blob;
+    reporter.progress(label, (checked += blob.bytes), total);
+  }
+  return undefined;
 }

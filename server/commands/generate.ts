@@ -71,7 +71,7 @@ export async function generate(
   { model, models, out, dryRun, json, ...fields }: GenerateFlags,
   reporter: Reporter,
 ): Promise<void> {
-  // Everything that can be refused is refused before the browser starts.
+  // A bad request is refused before the browser starts.
   const request = parseRequest(fields);
   if (out === undefined && !dryRun)
     throw new TabreelError("invalid-request", "--out is missing. Give a .mp4 file or a folder.");

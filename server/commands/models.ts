@@ -1,9 +1,17 @@
 import { rm } from "node:fs/promises";
 import { formatBytes } from "../../src/core/bytes";
 import { messageOf, TabreelError } from "../../src/core/errors";
-import { allBlobsOf, bytesOf } from "../../src/core/manifest";
+import { allBlobsOf } from "../../src/core/manifest";
 import { CATALOGUE } from "../catalogue";
-import { assertDisposable, findPack, installedPacks, isIntact, packsIn, readManifest, summarize } from "../library";
+import {
+  assertDisposable,
+  findDamagedBlob,
+  findPack,
+  installedPacks,
+  packsIn,
+  readManifest,
+  summarize,
+} from "../library";
 import { printable, type Reporter } from "../reporter";
 
 export async function listModels(models: string, json: boolean, reporter: Reporter): Promise<void> {
@@ -26,13 +34,10 @@ export async function verifyModels(id: string | undefined, models: string, repor
   for (const name of id === undefined ? packs.keys() : [id]) {
     const pack = findPack(packs, name);
     const blobs = allBlobsOf(await readManifest(pack));
-    let checked = 0;
-    for (const blob of blobs) {
-      if (!(await isIntact(pack, blob))) {
-        const advice = CATALOGUE.has(name) ? ` To repair it, run: tabreel pull ${name}` : "";
-        throw new TabreelError("invalid-pack", `blob ${blob.sha256} of ${name} is missing or damaged.${advice}`);
-      }
-      reporter.progress(`Verifying ${name}`, (checked += blob.bytes), bytesOf(blobs));
+    const damaged = await findDamagedBlob(pack, blobs, `Verifying ${name}`, reporter);
+    if (damaged) {
+      const advice = CATALOGUE.has(name) ? ` To repair it, run: tabreel pull ${name}` : "";
+      throw new TabreelError("invalid-pack", `blob ${damaged.sha256} of ${name} is missing or damaged.${advice}`);
     }
     console.log(`${name}: all ${blobs.length} blobs are intact.`);
   }

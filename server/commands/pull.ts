@@ -3,14 +3,14 @@ import { copyFile, link, mkdir, readdir, readFile, rm, writeFile } from "node:fs
 import { join } from "node:path";
 import { fingerprint } from "../../src/core/bytes";
 import { TabreelError } from "../../src/core/errors";
-import { allBlobsOf, bytesOf, partsOf } from "../../src/core/manifest";
+import { allBlobsOf, partsOf } from "../../src/core/manifest";
 import { inTurn } from "../../src/core/runtime";
 import { catalogueEntry, catalogueRecipe } from "../catalogue";
 import { buildPack, buildPart, CONVERTER_REVISION } from "../convert/build-pack";
 import type { PartRecipe, WrittenPart } from "../convert/recipe";
 import { replaceFolder } from "../files";
 import { openHub } from "../hub";
-import { assertDisposable, blobPath, isIntact, packsIn, readManifest } from "../library";
+import { assertDisposable, blobPath, findDamagedBlob, packsIn, readManifest } from "../library";
 import type { Reporter } from "../reporter";
 
 /** A part that has been converted before, and the folder that holds its blobs. */
@@ -37,11 +37,7 @@ async function finishedParts(models: string, notes: string, pack: string): Promi
 
 /** Brings a finished part's blobs into `pack`, as hard links where the disk has them. */
 async function adopt({ folder, part }: Finished, pack: string, reporter: Reporter): Promise<boolean> {
-  let checked = 0;
-  for (const blob of part.blobs) {
-    if (!(await isIntact(folder, blob))) return false;
-    reporter.progress("Checking weights that are already here", (checked += blob.bytes), bytesOf(part.blobs));
-  }
+  if (await findDamagedBlob(folder, part.blobs, "Checking weights that are already here", reporter)) return false;
   for (const blob of folder === pack ? [] : part.blobs) {
     const [from, to] = [blobPath(folder, blob), blobPath(pack, blob)];
     await rm(to, { force: true });

@@ -84,7 +84,11 @@ export class Weights {
     }
     if (pieces.length === 1) return pieces[0];
     const joined = new Uint8Array(length);
-    pieces.reduce((at, piece) => (joined.set(piece, at), at + piece.length), 0);
+    let at = 0;
+    for (const piece of pieces) {
+      joined.set(piece, at);
+      at += piece.length;
+    }
     return joined;
   }
 }
