@@ -16,7 +16,7 @@ export const app = {
     outDir: path("dist/app"),
     emptyOutDir: true,
     reportCompressedSize: false,
-    rolldownOptions: { input: [path("src/app/index.html"), path("src/app/headless.html")] },
+    rolldownOptions: { input: ["index", "bench", "headless"].map((page) => path(`src/app/${page}.html`)) },
   },
 } satisfies UserConfig;
 

@@ -57,8 +57,9 @@ function buildProgram(reporter: Reporter): Command {
     .option("--decoder <name>", "tiny or full")
     .option("--backend <name>", "auto, webgpu or wasm")
     .option("--precision <name>", "auto, fp32 or fp16")
+    .option("--memory <gb>", "the GPU memory to stay within (default: 4; 2 is the low-memory mode)", number)
     .option("--out <path>", "a .mp4 file, or a folder for PNG frames")
-    .option("--dry-run", "check the request and print the plan")
+    .option("--dry-run", "print the download, the GPU memory and the time, and make nothing")
     .option("--json", "print the result as JSON")
     .addOption(modelsOption())
     .action((flags: GenerateFlags) => generate(flags, reporter));

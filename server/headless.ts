@@ -7,6 +7,7 @@ import type { GenerateRequest } from "../src/core/request";
 import { inTurn } from "../src/core/runtime";
 import { range } from "../src/core/tensor";
 import type { HeadlessGlobals } from "../src/headless/protocol";
+import type { DevicePlan } from "../src/pipeline/plan";
 import type { OutputFormat } from "../src/stages/types";
 import { launchChrome } from "./chrome";
 import { APP_FOLDER, homeFolder } from "./files";
@@ -21,6 +22,7 @@ declare const tabreel: HeadlessGlobals["tabreel"];
 
 /** Gives one MP4, or a PNG for each frame. */
 export type Generate = (request: GenerateRequest, format: OutputFormat) => Promise<Buffer[]>;
+export type PlanOnDevice = (request: GenerateRequest, format: OutputFormat) => Promise<DevicePlan>;
 
 async function generateIn(page: Page, request: GenerateRequest, format: OutputFormat): Promise<Buffer[]> {
   const outcome = await page.evaluate(({ request, format }) => tabreel.generate(request, format), { request, format });
@@ -33,7 +35,7 @@ export async function withHeadlessApp<T>(
   packs: Packs,
   signal: AbortSignal,
   emit: Emit,
-  use: (generate: Generate) => Promise<T>,
+  use: (generate: Generate, plan: PlanOnDevice) => Promise<T>,
 ): Promise<T> {
   const host = await startHost({ app: APP_FOLDER, packs: () => packs, onError: console.error });
   try {
@@ -48,7 +50,11 @@ export async function withHeadlessApp<T>(
       const page = browser.pages().at(0) ?? (await browser.newPage());
       await page.exposeFunction("onTabreelEvent", emit);
       await page.goto(`http://${HOST_NAME}/headless.html`, { timeout: 0 });
-      return await use((request, format) => generateIn(page, request, format));
+      return await use(
+        (request, format) => generateIn(page, request, format),
+        async (request, format) =>
+          fromOutcome(await page.evaluate(({ request, format }) => tabreel.plan(request, format), { request, format })),
+      );
     } finally {
       signal.removeEventListener("abort", close);
       await browser.close();

@@ -3,6 +3,7 @@
  * It cleans up after success only: after a failure or a cancel, the client ends it.
  */
 import { expose, transfer } from "comlink";
+import { timePasses } from "../src/bench/time-passes";
 import { toOutcome } from "../src/core/errors";
 import type { Device, Runtime } from "../src/core/runtime";
 import type { Picture } from "../src/core/tensor";
@@ -11,20 +12,31 @@ import { encodePngs } from "../src/media/png";
 import { loadOrt } from "../src/runtime/load-ort";
 import { openRuntime } from "../src/runtime/ort-runtime";
 import { findWrongKernel } from "../src/runtime/self-test";
+import { tune } from "../src/runtime/tune";
 import { Decoder, toPicture } from "../src/stages/decode";
 import { denoise } from "../src/stages/denoise";
 import { Dit } from "../src/stages/dit";
 import { encodeText } from "../src/stages/encode-text";
-import type { DecodeInput, OnProgress, Site, StageWorkerApi } from "../src/stages/types";
+import type { DecodeInput, OnProgress, Site, StageWorkerApi, WorkerNews } from "../src/stages/types";
 import type { ReadBlob } from "../src/stages/weights";
+import { openSpool } from "../src/storage/spools";
 import { blobReader, WeightStore } from "../src/storage/weight-store";
 
 let runtime: Runtime | undefined;
 let dit: Dit | undefined;
 let decoder: Decoder | undefined;
 
+function tell(news: WorkerNews): void {
+  postMessage(news);
+}
+
 async function runtimeOn(device: Device): Promise<Runtime> {
-  return (runtime ??= await openRuntime(await loadOrt(device.backend), device));
+  return (runtime ??= await openRuntime(await loadOrt(device.backend), device, (gpuBytes) => tell({ gpuBytes })));
+}
+
+/** The device under test, and the CPU to compare it with. */
+async function withReference(device: Device): Promise<[Runtime, Runtime]> {
+  return [await runtimeOn(device), await openRuntime(await loadOrt(device.backend), { backend: "wasm" })];
 }
 
 async function enter({ device, pack, useStore }: Site): Promise<[Runtime, ReadBlob]> {
@@ -32,26 +44,23 @@ async function enter({ device, pack, useStore }: Site): Promise<[Runtime, ReadBl
 }
 
 async function* pictures(site: Site, input: DecodeInput, onProgress?: OnProgress): AsyncGenerator<Picture, void> {
-  decoder ??= await Decoder.load(...(await enter(site)), input.decoder, input.latents.shape);
-  let done = 0;
-  for await (const frame of decoder.frames(input.latents, input.frames)) {
-    yield toPicture(frame, input.size);
-    await onProgress?.("running", ++done, input.frames);
-  }
+  decoder ??= await Decoder.load(...(await enter(site)), input.decoder, input.latents.shape, input.bands);
+  const options = { openSpool: () => openSpool(site.spoolFolder), onProgress };
+  for await (const frame of decoder.frames(input.latents, input.frames, options)) yield toPicture(frame, input.size);
 }
 
 const api: StageWorkerApi = {
-  findWrongKernel: (device) =>
-    toOutcome(async () => {
-      const candidate = await runtimeOn(device);
-      return findWrongKernel(candidate, await openRuntime(await loadOrt(device.backend), { backend: "wasm" }));
-    }),
+  findWrongKernel: (device) => toOutcome(async () => findWrongKernel(...(await withReference(device)))),
+
+  tune: (device) => toOutcome(async () => tune(device, ...(await withReference(device)))),
+
+  timePasses: (device, input) => toOutcome(async () => Array.fromAsync(timePasses(await runtimeOn(device), input))),
 
   encodeText: (site, input, onProgress) => toOutcome(async () => encodeText(...(await enter(site)), input, onProgress)),
 
   async denoise(site, input, onProgress, onStep) {
     const outcome = await toOutcome(async () => {
-      dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress);
+      dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress, input.layout?.residentLayers);
       return denoise(dit, input, onProgress, onStep);
     });
     return transfer(outcome, "value" in outcome ? [outcome.value.data.buffer] : []);
@@ -62,14 +71,17 @@ const api: StageWorkerApi = {
   render: (site, input, onProgress) =>
     toOutcome(async () => {
       const frames = pictures(site, input, onProgress);
-      if (input.format === "png") return { files: await encodePngs(frames), notices: [] };
+      const spool = await openSpool(site.spoolFolder);
+      if (input.format === "png") return { files: await encodePngs(frames, spool), notices: [] };
       const format = await chooseVideoFormat(input.size, input.fps);
       const message = "This browser cannot write H.264, so the MP4 holds VP9, which some players cannot open.";
       return {
-        files: [await encodeMp4(frames, format)],
+        files: [await encodeMp4(frames, format, { frames: input.frames, spool })],
         notices: format.codec === "avc" ? [] : [{ code: "codec", message }],
       };
     }),
 };
 
+const lifeLock = `tabreel-worker/${crypto.randomUUID()}`;
+void navigator.locks.request(lifeLock, () => new Promise(() => tell({ lifeLock })));
 expose(api);

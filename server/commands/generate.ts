@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import * as v from "valibot";
-import { formatBytes } from "../../src/core/bytes";
+import { formatBytes, formatDuration } from "../../src/core/bytes";
 import { TabreelError, type Stage } from "../../src/core/errors";
 import type { JobEvent, Notice } from "../../src/core/events";
 import { ModelId, parseRequest, type GenerateRequest } from "../../src/core/request";
-import { planJob, summarizePlan, type Plan } from "../../src/pipeline/plan";
+import { planJob, summarizePlan, type DevicePlan, type Plan } from "../../src/pipeline/plan";
 import { isDiffusersFolder } from "../convert/diffusers";
 import { findPack, installedPacks, isPack, readManifest } from "../library";
 import { Output } from "../output";
@@ -39,9 +39,35 @@ function describe({ settings: { model, size, frames, steps, seed }, modelBytes }
   return `${model}: ${size}, ${frames} frames, ${steps} steps, seed ${seed}, ${formatBytes(modelBytes)} of weights`;
 }
 
+function describeDevice({ device, gpuBytes, estimatedSeconds }: DevicePlan): string {
+  const memory = gpuBytes > 0 ? `, in ${formatBytes(gpuBytes)} of GPU memory` : "";
+  return `About ${formatDuration(estimatedSeconds)} on ${device}${memory}`;
+}
+
+/** Only a browser can measure the device. Without one the rest of the plan still stands. */
+async function dryRun(
+  plan: Plan,
+  measure: () => Promise<DevicePlan>,
+  json: boolean | undefined,
+  reporter: Reporter,
+): Promise<void> {
+  const { findChrome } = await import("../chrome");
+  const measured = existsSync(findChrome() ?? "") ? await measure() : undefined;
+  const unmeasured: Notice = {
+    code: "not-measured",
+    message: "No Chrome was found, so time and GPU memory are not estimated.",
+  };
+  const result = measured ?? { ...plan, notices: [...plan.notices, unmeasured] };
+  if (json) return console.log(JSON.stringify(result));
+  for (const { message } of result.notices) reporter.say(`Note: ${message}`);
+  console.log(describe(result));
+  if (measured) console.log(describeDevice(measured));
+}
+
 /** Tells the user what the job does, and keeps what `--json` reports. */
 class Journal {
   device = "";
+  peakGpuBytes = 0;
   readonly stages: Partial<Record<Stage, string>> = {};
   readonly notices: Notice[] = [];
 
@@ -60,6 +86,8 @@ class Journal {
         event.done,
         event.total,
       );
+    } else if (event.type === "memory") {
+      this.peakGpuBytes = event.peakGpuBytes;
     } else if (event.type === "stage") {
       this.stages[event.stage] = event.status;
       if (event.status === "cached") this.reporter.say(`${STAGE_NAMES[event.stage]}: cached`);
@@ -68,12 +96,12 @@ class Journal {
 }
 
 export async function generate(
-  { model, models, out, dryRun, json, ...fields }: GenerateFlags,
+  { model, models, out, dryRun: planOnly, json, ...fields }: GenerateFlags,
   reporter: Reporter,
 ): Promise<void> {
   // A bad request is refused before the browser starts.
   const request = parseRequest(fields);
-  if (out === undefined && !dryRun)
+  if (out === undefined && !planOnly)
     throw new TabreelError("invalid-request", "--out is missing. Give a .mp4 file or a folder.");
   const output = out === undefined ? undefined : new Output(out);
   const { id, pack } = await locate(model, models, reporter);
@@ -84,25 +112,22 @@ export async function generate(
   const plan = summarizePlan(job, job.blobs);
   output?.checkRoomFor(plan.settings.frames);
 
-  if (dryRun || !output) {
-    if (!json) for (const { message } of plan.notices) reporter.say(`Note: ${message}`);
-    return console.log(json ? JSON.stringify(plan) : describe(plan));
-  }
-
-  reporter.say(describe(plan));
   const journal = new Journal(reporter);
-  const started = performance.now();
+  const seeded = { ...fields, model: id, seed: plan.settings.seed };
   // Playwright takes a while to load, and only this command needs it.
   const { withHeadlessApp } = await import("../headless");
-  const files = await withHeadlessApp(
-    new Map([[id, pack]]),
-    reporter.signal,
-    (event) => journal.record(event),
-    (generate) => generate({ ...fields, model: id, seed: plan.settings.seed }, output.format),
-  );
+  const inBrowser = <T>(use: Parameters<typeof withHeadlessApp<T>>[3]): Promise<T> =>
+    withHeadlessApp(new Map([[id, pack]]), reporter.signal, (event) => journal.record(event), use);
+  if (planOnly || !output)
+    return dryRun(plan, () => inBrowser((_, measure) => measure(seeded, job.format)), json, reporter);
+
+  reporter.say(describe(plan));
+  const started = performance.now();
+  const files = await inBrowser((generate) => generate(seeded, job.format));
   reporter.signal.throwIfAborted();
   await output.write(files);
-  const { device, stages, notices } = journal;
+  const { device, stages, notices, peakGpuBytes } = journal;
   const seconds = Math.round(performance.now() - started) / 1000;
-  console.log(json ? JSON.stringify({ out: output.path, ...plan, notices, device, stages, seconds }) : output.path);
+  const report = { out: output.path, ...plan, notices, device, stages, peakGpuBytes, seconds };
+  console.log(json ? JSON.stringify(report) : output.path);
 }

@@ -1,22 +1,29 @@
 import { messageOf, TabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
-import type { BackendChoice } from "../core/request";
-import type { Device } from "../core/runtime";
+import type { BackendChoice, PrecisionChoice } from "../core/request";
+import { fastest, type Abilities, type Device, type Speed, type Tuning } from "../core/runtime";
 import { recallDevice, rememberDevice } from "../storage/device-memory";
 import { StageWorker } from "./stage-worker";
 
-/** Raise it with the self-test's checks or onnxruntime's version, so that every adapter is tested again. */
-const SELF_TEST_REVISION = 1;
+/** Raise it with the self-test's checks, the probes or onnxruntime's version, so that every adapter is tested again. */
+const SELF_TEST_REVISION = 2;
+/** Windows resets a GPU after about two seconds of one submission, and the desktop stutters long before. */
+const LONGEST_RUN_SECONDS = 0.25;
+/** An eighth of the wasm heap. */
+const WASM_ABILITIES: Abilities = { largestBuffer: 2 ** 29, longestRun: Infinity };
+const WASM: Device = { backend: "wasm" };
 
 const SLOWNESS = "The demo model takes seconds there, but Wan 2.1 takes minutes for a 320×192 clip and hours at 480p.";
+
+export type ChosenDevice = Device & { abilities: Abilities };
 
 interface Adapter {
   name: string;
   software: boolean;
   /** Changes with the GPU, its features and the browser's version. */
   key: string;
-  /** From the fastest to the most cautious. */
-  candidates: Device[];
+  hasSubgroups: boolean;
+  largestBuffer: number;
 }
 
 async function findAdapter(): Promise<Adapter | undefined> {
@@ -25,65 +32,127 @@ async function findAdapter(): Promise<Adapter | undefined> {
   if (!adapter) return undefined;
   const { vendor, architecture, device, description, isFallbackAdapter } = adapter.info;
   const name = [vendor, architecture, device, description].filter(Boolean).join(" ") || "an unnamed GPU";
-  const cautious: Device[] = [true, false].map((fusedAttention) => ({
-    backend: "webgpu",
-    subgroups: false,
-    fusedAttention,
-  }));
-  const fastest: Device[] = adapter.features.has("subgroups")
-    ? [{ backend: "webgpu", subgroups: true, fusedAttention: true }]
-    : [];
   return {
     name,
     software: isFallbackAdapter || /swiftshader|llvmpipe|lavapipe|basic render/i.test(name),
     key: JSON.stringify([SELF_TEST_REVISION, name, [...adapter.features].sort(), navigator.userAgent]),
-    candidates: [...fastest, ...cautious],
+    hasSubgroups: adapter.features.has("subgroups"),
+    largestBuffer: Math.min(adapter.limits.maxStorageBufferBindingSize, adapter.limits.maxBufferSize),
   };
 }
 
-/** Gives the first configuration whose kernels are right, or else the fault of the last one. */
-async function selfTest(adapter: Adapter, signal: AbortSignal): Promise<Device | string> {
-  const known = await recallDevice(adapter.key);
-  if (known) return known;
-  let fault: string | undefined;
-  for (const device of adapter.candidates) {
-    // A worker cannot change its device's features, so each candidate gets its own.
-    const worker = new StageWorker("self-test");
-    fault = await worker.call(signal, (remote) => remote.findWrongKernel(device)).catch(messageOf);
-    worker.end();
+/** Gives a device's timed variants, or its fault. A worker cannot change its device's features, so each gets its own. */
+async function examine(device: Device, signal: AbortSignal): Promise<Tuning[] | string> {
+  const worker = new StageWorker("self-test");
+  try {
+    const fault = device.backend === "wasm" ? undefined : await worker.call(signal, (it) => it.findWrongKernel(device));
+    return fault ?? (await worker.call(signal, (remote) => remote.tune(device)));
+  } catch (error) {
     signal.throwIfAborted();
-    if (fault !== undefined) continue;
-    await rememberDevice(adapter.key, device);
-    return device;
+    return messageOf(error);
+  } finally {
+    worker.end();
   }
-  return `${adapter.name} failed the kernel self-test (${fault})`;
+}
+
+/** Gives every configuration whose kernels are right, or else the fault of the last one. */
+async function selfTest({ key, name, hasSubgroups }: Adapter, signal: AbortSignal): Promise<Tuning[] | string> {
+  const tunings = (await recallDevice<Tuning[]>(key)) ?? [];
+  if (tunings.length > 0) return tunings;
+  let fault = "";
+  const attempt = async (subgroups: boolean, fusedAttention: boolean): Promise<void> => {
+    const result = await examine({ backend: "webgpu", subgroups, fusedAttention }, signal);
+    if (typeof result === "string") fault = result;
+    else tunings.push(...result);
+  };
+  if (hasSubgroups) await attempt(true, true);
+  await attempt(false, true);
+  // Plain attention holds its scores in memory, so it is the last resort.
+  if (tunings.length === 0) await attempt(false, false);
+  if (tunings.length === 0) return `${name} failed the kernel self-test (${fault})`;
+  await rememberDevice(key, tunings);
+  return tunings;
+}
+
+/** What the self-test and the timing found on this browser's adapter, if they have run. */
+export async function knownTunings(): Promise<Tuning[]> {
+  const adapter = await findAdapter();
+  return (adapter && (await recallDevice<Tuning[]>(adapter.key))) ?? [];
+}
+
+export function describeDevice(device: Device): string {
+  if (device.backend === "wasm") return "fp32";
+  const { subgroups, fusedAttention, half, integerDot } = device;
+  const precision = `${half ? "fp16" : "fp32"}${integerDot ? " and int8" : ""}`;
+  return `${precision}, ${subgroups ? "with" : "no"} subgroups, ${fusedAttention ? "fused" : "plain"} attention`;
 }
 
 /** Gives a tested WebGPU device, or the reason for not using one. */
-async function tryWebGpu(choice: BackendChoice, signal: AbortSignal, emit: Emit): Promise<Device | string> {
+async function tryWebGpu(
+  choice: BackendChoice,
+  precision: PrecisionChoice,
+  signal: AbortSignal,
+  emit: Emit,
+): Promise<ChosenDevice | string> {
   if (choice === "wasm") return "The wasm backend was chosen";
   const adapter = await findAdapter();
   if (!adapter) return "This browser offers no WebGPU adapter";
-  if (adapter.software && choice === "auto") return "This browser has WebGPU only in software";
-  const device = await selfTest(adapter, signal);
-  if (typeof device === "string" || device.backend === "wasm") return device;
-  const kernels = `${device.subgroups ? "with" : "no"} subgroups, ${device.fusedAttention ? "fused" : "plain"} attention`;
-  emit({ type: "device", backend: "webgpu", description: `WebGPU on ${adapter.name} (fp32, ${kernels})` });
-  if (adapter.software) {
-    emit({
-      type: "notice",
-      code: "software-adapter",
-      message: "This WebGPU adapter is software, and far slower than wasm.",
-    });
+  const { name, software, largestBuffer } = adapter;
+  if (software && choice === "auto") return "This browser has WebGPU only in software";
+  const tunings = await selfTest(adapter, signal);
+  if (typeof tunings === "string") return tunings;
+  const { device, speed } = fastest(tunings, precision);
+  emit({ type: "device", backend: "webgpu", description: `WebGPU on ${name} (${describeDevice(device)})` });
+  if (software) {
+    const message = "This WebGPU adapter is software, and far slower than wasm.";
+    emit({ type: "notice", code: "software-adapter", message });
   }
-  return device;
+  return { ...device, abilities: { largestBuffer, speed, longestRun: software ? Infinity : LONGEST_RUN_SECONDS } };
 }
 
-export async function chooseDevice(choice: BackendChoice, signal: AbortSignal, emit: Emit): Promise<Device> {
-  const result = await tryWebGpu(choice, signal, emit);
-  if (typeof result !== "string") return result;
-  if (choice === "webgpu") throw new TabreelError("unsupported", `${result}. The wasm backend needs no GPU.`);
-  emit({ type: "device", backend: "wasm", description: "WebAssembly on the CPU (fp32)" });
-  emit({ type: "notice", code: "wasm", message: `${result}, so this runs on the CPU with wasm. ${SLOWNESS}` });
-  return { backend: "wasm" };
+export async function chooseDevice(
+  choice: BackendChoice,
+  signal: AbortSignal,
+  emit: Emit,
+  precision: PrecisionChoice = "auto",
+): Promise<ChosenDevice> {
+  const result = await tryWebGpu(choice, precision, signal, emit);
+  if (typeof result === "string") {
+    if (choice === "webgpu") throw new TabreelError("unsupported", `${result}. The wasm backend needs no GPU.`);
+    emit({ type: "device", backend: "wasm", description: "WebAssembly on the CPU (fp32)" });
+    emit({ type: "notice", code: "wasm", message: `${result}, so this runs on the CPU with wasm. ${SLOWNESS}` });
+  }
+  const chosen = typeof result === "string" ? { ...WASM, abilities: WASM_ABILITIES } : result;
+  if (precision === "fp16" && !(chosen.backend === "webgpu" && chosen.half)) {
+    emit({
+      type: "notice",
+      code: "precision",
+      message: "This device has no working fp16 kernels, so this runs in fp32.",
+    });
+  }
+  return chosen;
+}
+
+async function measureWasm(signal: AbortSignal): Promise<Speed> {
+  const key = JSON.stringify([
+    SELF_TEST_REVISION,
+    navigator.hardwareConcurrency,
+    crossOriginIsolated,
+    navigator.userAgent,
+  ]);
+  const tunings = (await recallDevice<Tuning[]>(key)) ?? (await examine(WASM, signal));
+  if (typeof tunings === "string") throw new TabreelError("unsupported", `wasm does not run here: ${tunings}`);
+  await rememberDevice(key, tunings);
+  return tunings[0].speed;
+}
+
+/** wasm has no variants to choose from, so it is timed only when someone wants an estimate. */
+export async function withSpeed(
+  chosen: ChosenDevice,
+  signal: AbortSignal,
+): Promise<ChosenDevice & { abilities: { speed: Speed } }> {
+  return {
+    ...chosen,
+    abilities: { ...chosen.abilities, speed: chosen.abilities.speed ?? (await measureWasm(signal)) },
+  };
 }

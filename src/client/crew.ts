@@ -1,56 +1,92 @@
 import { proxy } from "comlink";
+import { sum } from "../core/tensor";
+import type { Fit } from "../planner/fit";
 import type { DecodeInput, Site, Stages } from "../stages/types";
 import { StageWorker } from "./stage-worker";
 
 type Role = "encoder" | "dit" | "decoder";
 
+interface Post {
+  worker: StageWorker;
+  holds: string;
+  /** The shapes that its runtime has pooled buffers for. */
+  shapes: Set<string>;
+}
+
+function shapeOf(fit: Fit | undefined): string {
+  return JSON.stringify([fit?.latentShape, fit?.dit.layout]);
+}
+
 /** Starts a worker for each role when it is needed. Only the DiT's, whose weights are slow to load, outlives a job. */
 export class Crew {
-  private readonly workers = new Map<Role, { worker: StageWorker; holds: string }>();
+  /** The most GPU bytes that the workers have held together since this was last set. */
+  peakGpuBytes = 0;
+  private readonly posts = new Map<Role, Post>();
 
-  stagesFor(site: Site, signal: AbortSignal): Stages {
-    const hire = (role: Role, ...holds: unknown[]): StageWorker =>
-      this.hire(role, JSON.stringify([site.device, holds]));
-    const decoderFor = ({ decoder, latents }: DecodeInput): StageWorker =>
-      hire("decoder", decoder, latents.shape.slice(2));
+  get gpuBytes(): number {
+    return sum([...this.posts.values()].map(({ worker }) => worker.gpuBytes));
+  }
+
+  /** Without a `fit`, every stage runs in one piece. */
+  stagesFor(site: Site, signal: AbortSignal, fit?: Fit): Stages {
+    if (fit) this.makeRoom(fit);
+    const hire = (role: Role, ...holds: unknown[]): Post => this.hire(role, JSON.stringify([site.device, holds]));
+    const decoderFor = ({ decoder, latents }: DecodeInput, bands: number | undefined): StageWorker =>
+      hire("decoder", decoder, latents.shape.slice(2), bands).worker;
     return {
       encodeText: (input, onProgress) =>
         hire("encoder")
-          .call(signal, (remote) => remote.encodeText(site, input, proxy(onProgress)))
+          .worker.call(signal, (remote) => remote.encodeText(site, input, proxy(onProgress)))
           .finally(() => this.dismiss("encoder")),
       denoise: (input, onProgress, onStep) => {
         // An error that went through the worker would lose its code, so a failed step stops the call from this side.
         const failed = new AbortController();
         const step: typeof onStep = (...news) =>
           Promise.resolve(onStep(...news)).catch((error: unknown) => failed.abort(error));
-        return hire("dit", input.dit, input.latentShape).call(AbortSignal.any([signal, failed.signal]), (remote) =>
-          remote.denoise(site, input, proxy(onProgress), proxy(step)),
+        const layout = fit?.dit.layout;
+        const { worker, shapes } = hire("dit", input.dit, layout ? layout.residentLayers : input.latentShape);
+        shapes.add(shapeOf(fit));
+        return worker.call(AbortSignal.any([signal, failed.signal]), (remote) =>
+          remote.denoise(site, { ...input, layout }, proxy(onProgress), proxy(step)),
         );
       },
-      preview: (input) => decoderFor(input).call(signal, (remote) => remote.preview(site, input)),
-      render: (input, onProgress) =>
-        decoderFor(input).call(signal, (remote) => remote.render(site, input, proxy(onProgress))),
+      preview(input) {
+        const bands = fit?.preview?.bands;
+        return decoderFor(input, bands).call(signal, (remote) => remote.preview(site, { ...input, bands }));
+      },
+      render: (input, onProgress) => {
+        if (fit?.releasesDit) this.dismiss("dit");
+        const bands = fit?.decoder.bands;
+        return decoderFor(input, bands).call(signal, (remote) =>
+          remote.render(site, { ...input, bands }, proxy(onProgress)),
+        );
+      },
     };
   }
 
   /** Ends the given roles' workers, or all of them. */
   dismiss(...roles: Role[]): void {
-    for (const role of roles.length > 0 ? roles : [...this.workers.keys()]) {
-      this.workers.get(role)?.worker.end();
-      this.workers.delete(role);
+    for (const role of roles.length > 0 ? roles : [...this.posts.keys()]) {
+      this.posts.get(role)?.worker.end();
+      this.posts.delete(role);
     }
   }
 
-  /**
-   * A worker keeps its device, the first weights it loads, and a pool of buffers for each shape it has seen.
-   * So when any of those changes, a new worker takes its place.
-   */
-  private hire(role: Role, holds: string): StageWorker {
-    const current = this.workers.get(role);
-    if (current?.holds === holds && current.worker.alive) return current.worker;
+  /** A warm DiT still holds the buffers of every shape that it has run, and goes when those leave too little room. */
+  private makeRoom(fit: Fit): void {
+    const warm = this.posts.get("dit");
+    const growth = warm?.shapes.has(shapeOf(fit)) ? 0 : fit.dit.scratchBytes;
+    if (warm && warm.worker.gpuBytes > 0 && warm.worker.gpuBytes + growth > fit.ditRoom) this.dismiss("dit");
+  }
+
+  /** A worker keeps its device and the first weights that it loads. When those change, a new worker takes its place. */
+  private hire(role: Role, holds: string): Post {
+    const current = this.posts.get(role);
+    if (current?.holds === holds && current.worker.alive) return current;
     this.dismiss(role);
-    const worker = new StageWorker(role);
-    this.workers.set(role, { worker, holds });
-    return worker;
+    const worker = new StageWorker(role, () => (this.peakGpuBytes = Math.max(this.peakGpuBytes, this.gpuBytes)));
+    const post = { worker, holds, shapes: new Set<string>() };
+    this.posts.set(role, post);
+    return post;
   }
 }

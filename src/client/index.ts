@@ -1,10 +1,10 @@
-export { formatBytes } from "../core/bytes";
+export { formatBytes, formatDuration } from "../core/bytes";
 export { TabreelError, toTabreelError, type ErrorCode, type Stage } from "../core/errors";
 export type { JobEvent, Notice } from "../core/events";
 export type { Manifest, ModelSummary } from "../core/manifest";
 export type { GenerateRequest } from "../core/request";
 export type { Picture } from "../core/tensor";
-export type { Plan, Settings } from "../pipeline/plan";
+export type { DevicePlan, Plan, Settings } from "../pipeline/plan";
 export type { Job } from "./job";
 export { createTabreel } from "./tabreel";
 export type { Clip, Frames, GenerateOptions, Tabreel, TabreelOptions } from "./tabreel";

@@ -1,18 +1,31 @@
 import { wrap, type Remote } from "comlink";
 import { fromOutcome, TabreelError, type Outcome } from "../core/errors";
-import type { StageWorkerApi } from "../stages/types";
+import type { StageWorkerApi, WorkerNews } from "../stages/types";
 
 /** One worker. comlink never settles a call whose worker is gone, so every call races against that. */
 export class StageWorker {
+  /** What it has allocated on its GPU device. */
+  gpuBytes = 0;
   private readonly worker: Worker;
   private readonly remote: Remote<StageWorkerApi>;
   private readonly ended = new AbortController();
 
-  constructor(role: string) {
+  constructor(role: string, onGpuBytes?: () => void) {
     this.worker = new Worker(new URL("../../workers/stage.ts", import.meta.url), { type: "module", name: role });
     this.remote = wrap<StageWorkerApi>(this.worker);
-    this.worker.addEventListener("error", ({ message }) => {
-      this.end(new TabreelError("failed", `the ${role} worker stopped: ${message || "its script did not load"}.`));
+    let started = false;
+    const stopped = (reason: string): void =>
+      this.end(new TabreelError(started ? "device-lost" : "failed", `the ${role} worker stopped: ${reason}.`));
+    this.worker.addEventListener("error", ({ message }) => stopped(message || "its script did not load"));
+    this.worker.addEventListener("message", ({ data }: MessageEvent<WorkerNews>) => {
+      if ("gpuBytes" in data && this.alive) {
+        this.gpuBytes = data.gpuBytes;
+        onGpuBytes?.();
+      } else if ("lifeLock" in data) {
+        started = true;
+        // No event tells of a worker that the browser has killed, but its lock then comes free.
+        void navigator.locks.request(data.lifeLock, () => stopped("the browser ended it"));
+      }
     });
   }
 
@@ -41,5 +54,6 @@ export class StageWorker {
   end(reason = new TabreelError("cancelled", "the worker was ended.")): void {
     this.ended.abort(reason);
     this.worker.terminate();
+    this.gpuBytes = 0;
   }
 }

@@ -1,17 +1,24 @@
-import { TabreelError } from "../core/errors";
+import { required, TabreelError } from "../core/errors";
 import type { Emit, Notice } from "../core/events";
 import type { Manifest, ModelSummary } from "../core/manifest";
 import { ModelId, parseRequest, type GenerateRequest } from "../core/request";
 import { validate } from "../core/validate";
 import { chooseVideoFormat } from "../media/mp4";
 import { fetchIndex, fetchManifest, packUrl } from "../net/pack-host";
-import { generate } from "../pipeline/generate";
-import { planJob, summarizePlan, type JobPlan, type Plan, type PlanOptions, type Settings } from "../pipeline/plan";
+import {
+  planJob,
+  summarizePlan,
+  type DevicePlan,
+  type JobPlan,
+  type PlanOptions,
+  type Settings,
+} from "../pipeline/plan";
 import { TensorCache } from "../storage/tensor-cache";
 import { WeightStore } from "../storage/weight-store";
-import { chooseDevice } from "./choose-device";
+import { chooseDevice, withSpeed } from "./choose-device";
 import { Crew } from "./crew";
 import { Job } from "./job";
+import { fitTo, runJob } from "./run-job";
 
 const JOB_LOCK = "tabreel-job";
 
@@ -58,10 +65,32 @@ export class Tabreel {
     return fetchManifest(this.host, validate(ModelId, model, "invalid-request"));
   }
 
-  /** Checks a request and says what it would take. It downloads nothing but the manifest. */
-  async plan(request: GenerateRequest, { format = "mp4", previews = true }: Partial<PlanOptions> = {}): Promise<Plan> {
-    const plan = await this.planJob(request, { format, previews });
-    return summarizePlan(plan, (await this.store?.missing(plan.blobs)) ?? plan.blobs);
+  /**
+   * Checks a request and says what it would take. It downloads no weights.
+   * The first time on a device it runs the self-test and times some kernels, which takes a few seconds.
+   */
+  async plan(
+    request: GenerateRequest,
+    options: Partial<PlanOptions> & Pick<GenerateOptions, "signal"> = {},
+  ): Promise<DevicePlan> {
+    const { format = "mp4", previews = true } = options;
+    const signal = this.signalWith(options.signal);
+    const plan = await this.planJob(request, { format, previews }, signal);
+    let device = "";
+    const notices = [...plan.notices];
+    const note: Emit = (event) => {
+      if (event.type === "device") device = event.description;
+      if (event.type === "notice") notices.push({ code: event.code, message: event.message });
+    };
+    const chosen = await withSpeed(await chooseDevice(plan.backend, signal, note, plan.precision), signal);
+    const fit = fitTo(plan, chosen);
+    return {
+      ...summarizePlan(plan, (await this.store?.missing(plan.blobs)) ?? plan.blobs),
+      notices: [...notices, ...fit.notices],
+      device,
+      gpuBytes: chosen.backend === "webgpu" ? Math.round(fit.bytes) : 0,
+      estimatedSeconds: Math.round(required(fit.seconds, "the estimate")),
+    };
   }
 
   generate(request: GenerateRequest, options: GenerateOptions = {}): Job<Clip> {
@@ -91,7 +120,7 @@ export class Tabreel {
     { signal: callerSignal, previews = true }: GenerateOptions,
     present: (files: Blob[], settings: Settings) => Result,
   ): Job<Result> {
-    const signal = AbortSignal.any([this.disposed.signal, ...(callerSignal ? [callerSignal] : [])]);
+    const signal = this.signalWith(callerSignal);
     return new Job(signal, async (emit) => {
       const plan = await this.planJob(request, { format, previews }, signal);
       for (const notice of [...this.standingNotices, ...plan.notices]) emit({ type: "notice", ...notice });
@@ -103,25 +132,16 @@ export class Tabreel {
         });
       }
       // The lock gives the GPU to one job at a time, and keeps a background tab from being frozen.
-      const files = await navigator.locks.request(JOB_LOCK, { signal }, () => this.run(plan, signal, emit));
+      const { crew, cache, store } = this;
+      const pack = packUrl(this.host, plan.settings.model);
+      const run = (): Promise<Blob[]> => runJob(plan, pack, { crew, cache, store }, signal, emit);
+      const files = await navigator.locks.request(JOB_LOCK, { signal }, run);
       return present(files, plan.settings);
     });
   }
 
-  private async run(plan: JobPlan, signal: AbortSignal, emit: Emit): Promise<Blob[]> {
-    const { store, crew, cache } = this;
-    try {
-      const device = await chooseDevice(plan.backend, signal, emit);
-      const pack = packUrl(this.host, plan.settings.model);
-      await store?.fill(pack, plan.blobs, signal, (loaded, total) => emit({ type: "download", loaded, total }));
-      const stages = crew.stagesFor({ device, pack, useStore: store !== undefined }, signal);
-      const files = await generate(plan, { stages, cache, device, emit });
-      crew.dismiss("decoder");
-      return files;
-    } catch (error) {
-      crew.dismiss();
-      throw error;
-    }
+  private signalWith(signal: AbortSignal | undefined): AbortSignal {
+    return AbortSignal.any([this.disposed.signal, ...(signal ? [signal] : [])]);
   }
 }
 

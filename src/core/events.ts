@@ -14,7 +14,12 @@ export interface Notice {
     | "negative-prompt-unused"
     | "waiting"
     | "not-stored"
-    | "codec";
+    | "codec"
+    | "streaming"
+    | "no-previews"
+    | "retry"
+    | "resumed"
+    | "not-measured";
   message: string;
 }
 
@@ -25,6 +30,8 @@ export type JobEvent =
   | { type: "progress"; stage: Stage; task: "loading" | "running"; done: number; total: number }
   | { type: "step"; step: number; steps: number }
   | { type: "preview"; step: number; picture: Picture }
+  /** GPU bytes allocated by all workers: now, and at most during this job. */
+  | { type: "memory"; gpuBytes: number; peakGpuBytes: number }
   | ({ type: "notice" } & Notice);
 
 export type Emit = (event: JobEvent) => void;

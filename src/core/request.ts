@@ -28,7 +28,13 @@ const Size = v.pipe(
   v.transform((size) => ({ width: sidesOf(size)[0], height: sidesOf(size)[1] })),
 );
 
-const GUIDANCE_RULE = "must be a number from 0 to 30";
+function numberBetween(min: number, max: number, unit = ""): v.GenericSchema<number> {
+  const rule = `must be a number${unit && ` of ${unit}`} from ${min} to ${max}`;
+  return v.pipe(v.number(rule), v.minValue(min, rule), v.maxValue(max, rule));
+}
+
+/** Nothing tells a page how much memory a GPU has. Ordinary ones have at least this many gigabytes. */
+export const DEFAULT_MEMORY = 4;
 
 /** The fields that a model has defaults for. */
 export const settingFields = {
@@ -36,7 +42,7 @@ export const settingFields = {
   size: Size,
   frames: integerBetween(1, 9600),
   steps: integerBetween(1, 200),
-  guidance: v.pipe(v.number(GUIDANCE_RULE), v.minValue(0, GUIDANCE_RULE), v.maxValue(30, GUIDANCE_RULE)),
+  guidance: numberBetween(0, 30),
 };
 
 const RequestSchema = v.strictObject({
@@ -47,12 +53,14 @@ const RequestSchema = v.strictObject({
   decoder: v.optional(oneOf("tiny", "full")),
   backend: v.optional(oneOf("auto", "webgpu", "wasm"), "auto"),
   precision: v.optional(oneOf("auto", "fp32", "fp16"), "auto"),
+  memory: v.optional(numberBetween(0.001, 1000, "gigabytes")),
 });
 
 /** What a caller asks for. The CLI's flags are these fields in kebab case. */
 export type GenerateRequest = v.InferInput<typeof RequestSchema>;
 export type ValidRequest = v.InferOutput<typeof RequestSchema>;
 export type BackendChoice = ValidRequest["backend"];
+export type PrecisionChoice = ValidRequest["precision"];
 
 export function parseRequest(input: unknown): ValidRequest {
   return validate(RequestSchema, input, "invalid-request");

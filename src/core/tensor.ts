@@ -44,3 +44,10 @@ export function assertFinite(data: Floats, what: string): void {
     if (!Number.isFinite(data[i])) throw new TabreelError("non-finite", `found ${data[i]} in ${what}.`);
   }
 }
+
+/** `length` values from `start`, with zeros for any past the end. */
+export function paddedSlice(data: Floats, start: number, length: number): Floats {
+  const slice = new Float32Array(length);
+  slice.set(data.subarray(start, start + length));
+  return slice;
+}

@@ -1,7 +1,7 @@
 import type { Bits } from "../core/quantization";
 import type { Kernels } from "../core/runtime";
 import { sizeOf, sum, type Shape } from "../core/tensor";
-import { encodeModel, type Attributes, type ElementType, type Model, type Port } from "./onnx";
+import { ELEMENT_TYPES, encodeModel, type Attributes, type Constant, type ElementType, type Port } from "./onnx";
 
 /** What a graph is built for. `bits` is that of the pack's matrices, if they are quantised. */
 export interface Target {
@@ -16,7 +16,7 @@ export interface WeightUse {
   bits?: Bits | undefined;
 }
 
-/** A value carried between runs: this run's output `next` is the next run's input `past`. It starts as zeros. */
+/** A value carried between runs: this run's output or input `next` is the next run's input `past`. It starts as zeros. */
 export interface Memory {
   past: string;
   next: string;
@@ -27,53 +27,77 @@ export function scalesOf(name: string): string {
   return `${name}:scales`;
 }
 
+/** One application of an operator. An undefined input skips an optional one. */
+export interface Step {
+  operator: string;
+  inputs: readonly (Value | undefined)[];
+  output: Value;
+  attributes: Attributes;
+}
+
 /** An ONNX graph under construction. Every shape is static. */
 export class Graph {
   readonly weights: WeightUse[] = [];
   readonly memories: Memory[] = [];
-  private readonly model: Model = { inputs: [], outputs: [], constants: [], nodes: [] };
+  readonly inputs: Port[] = [];
+  readonly steps: Step[] = [];
+  /** The name under which each value leaves the graph. */
+  readonly outputs = new Map<Value, string>();
+  private readonly constants: Constant[] = [];
 
   constructor(readonly target: Target) {}
 
-  get inputs(): readonly Port[] {
-    return this.model.inputs;
-  }
-
   input(name: string, shape: Shape, type: ElementType = "float32"): Value {
-    this.model.inputs.push({ name, type, shape });
-    return new Value(this, name, shape);
+    this.inputs.push({ name, type, shape });
+    return new Value(this, name, shape, type);
   }
 
   output(values: Record<string, Value>): this {
     for (const [name, value] of Object.entries(values)) {
-      this.model.nodes.push({ operator: "Identity", inputs: [value.name], output: name, attributes: {} });
-      this.model.outputs.push({ name, type: "float32", shape: value.shape });
+      const computed = this.steps.some(({ output }) => output === value);
+      this.outputs.set(computed && !this.outputs.has(value) ? value : value.apply("Identity"), name);
     }
     return this;
   }
 
   floats(values: readonly number[], shape: Shape = [values.length]): Value {
-    const name = `constant.${this.model.constants.length}`;
-    this.model.constants.push({ name, type: "float32", shape, data: Float32Array.from(values) });
-    return new Value(this, name, shape);
+    return this.constant("float32", shape, Float32Array.from(values));
   }
 
   integers(values: readonly number[]): Value {
-    const [name, shape] = [`constant.${this.model.constants.length}`, [values.length]];
-    this.model.constants.push({ name, type: "int64", shape, data: BigInt64Array.from(values, BigInt) });
-    return new Value(this, name, shape);
+    return this.constant("int64", [values.length], BigInt64Array.from(values, BigInt));
   }
 
-  node(operator: string, inputs: readonly (Value | undefined)[], shape: Shape, attributes: Attributes = {}): Value {
-    const output = `${operator}.${this.model.nodes.length}`;
-    const names = inputs.map((value) => value?.name ?? "");
-    while (names.at(-1) === "") names.pop();
-    this.model.nodes.push({ operator, inputs: names, output, attributes });
-    return new Value(this, output, shape);
+  byte(value: number): Value {
+    return this.constant("uint8", [], Uint8Array.of(value));
+  }
+
+  node(
+    operator: string,
+    inputs: Step["inputs"],
+    shape: Shape,
+    attributes: Attributes = {},
+    type = inputs[0]?.type,
+  ): Value {
+    const output = new Value(this, `${operator}.${this.steps.length}`, shape, type);
+    this.steps.push({ operator, inputs: inputs.slice(0, inputs.findLastIndex(Boolean) + 1), output, attributes });
+    return output;
   }
 
   encode(): Uint8Array {
-    return encodeModel(this.model);
+    const nameOf = (value: Value | undefined): string => (value ? (this.outputs.get(value) ?? value.name) : "");
+    return encodeModel({
+      inputs: this.inputs,
+      constants: this.constants,
+      outputs: [...this.outputs].map(([{ type, shape }, name]) => ({ name, type, shape })),
+      nodes: this.steps.map((step) => ({ ...step, inputs: step.inputs.map(nameOf), output: nameOf(step.output) })),
+    });
+  }
+
+  private constant(type: ElementType, shape: Shape, data: Constant["data"]): Value {
+    const name = `constant.${this.constants.length}`;
+    this.constants.push({ name, type, shape, data });
+    return new Value(this, name, shape, type);
   }
 }
 
@@ -88,6 +112,7 @@ export class Value {
     readonly graph: Graph,
     readonly name: string,
     readonly shape: Shape,
+    readonly type: ElementType = "float32",
   ) {}
 
   /** The length of the last axis. */
@@ -106,6 +131,15 @@ export class Value {
 
   mul(other: Value | number): Value {
     return this.combine("Mul", other);
+  }
+
+  to(type: ElementType): Value {
+    return type === this.type ? this : this.graph.node("Cast", [this], this.shape, { to: ELEMENT_TYPES[type] }, type);
+  }
+
+  /** Picks along an axis, by int32 indices. */
+  gather(axis: number, indices: Value): Value {
+    return this.graph.node("Gather", [this, indices], this.shape.toSpliced(axis, 1, ...indices.shape), { axis });
   }
 
   /** Both have the same leading axes. */
@@ -143,9 +177,13 @@ export class Value {
   /** What this value was in the graph's previous run. */
   previous(): Value {
     const { graph, shape } = this;
-    const [past, next] = [`past.${graph.memories.length}`, `next.${graph.memories.length}`];
+    const past = `past.${graph.memories.length}`;
+    // An input is already a buffer of its own, which the next run can take without a copy.
+    const isInput = graph.inputs.some(({ name }) => name === this.name);
+    const next = isInput ? this.name : `next.${graph.memories.length}`;
+    if (!isInput) graph.output({ [next]: this });
     graph.memories.push({ past, next, shape });
-    return graph.output({ [next]: this }).input(past, shape);
+    return graph.input(past, shape);
   }
 
   private combine(operator: string, other: Value | number): Value {

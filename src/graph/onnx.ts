@@ -1,10 +1,10 @@
 /** Writes the part of ONNX's protobuf schema that our graphs use. The numbers are field numbers from onnx.proto. */
 import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
-import type { Floats, Shape } from "../core/tensor";
+import type { Bytes, Floats, Shape } from "../core/tensor";
 
 const IR_VERSION = 10;
 const OPSETS = { "": 21, "com.microsoft": 1 };
-const ELEMENT_TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7 };
+export const ELEMENT_TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7, float16: 10 };
 
 export type ElementType = keyof typeof ELEMENT_TYPES;
 export type Attributes = Record<string, number | readonly number[] | { float: number }>;
@@ -16,7 +16,7 @@ export interface Port {
 }
 
 export interface Constant extends Port {
-  data: Floats | BigInt64Array;
+  data: Floats | BigInt64Array | Bytes;
 }
 
 export interface Node {

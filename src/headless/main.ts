@@ -9,6 +9,8 @@ const options = { previews: false };
 let files: Blob[] = [];
 
 globals.tabreel = {
+  plan: (request, format) => toOutcome(async () => (await ready).plan(request, { ...options, format })),
+
   generate: (request, format) =>
     toOutcome(async () => {
       const reel = await ready;

@@ -2,11 +2,13 @@
 import type { Outcome } from "../core/errors";
 import type { JobEvent } from "../core/events";
 import type { GenerateRequest } from "../core/request";
+import type { DevicePlan } from "../pipeline/plan";
 import type { OutputFormat } from "../stages/types";
 
 export interface HeadlessGlobals {
   /** Set by the page. */
   tabreel: {
+    plan(request: GenerateRequest, format: OutputFormat): Promise<Outcome<DevicePlan>>;
     /** Resolves to the number of files made. */
     generate(request: GenerateRequest, format: OutputFormat): Promise<Outcome<number>>;
     /** In base64. */

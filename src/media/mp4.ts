@@ -1,7 +1,8 @@
 /** The only importer of mp4-muxer, which is no longer maintained and may have to be replaced. */
-import { ArrayBufferTarget, Muxer } from "mp4-muxer";
-import { TabreelError } from "../core/errors";
-import type { Picture, Size } from "../core/tensor";
+import { Muxer, StreamTarget } from "mp4-muxer";
+import { TabreelError, toTabreelError } from "../core/errors";
+import { memorySpool, type Spool } from "../core/spool";
+import type { Bytes, Picture, Size } from "../core/tensor";
 import { BT709, toI420 } from "./yuv";
 
 export interface VideoFormat {
@@ -13,6 +14,8 @@ export interface VideoFormat {
 const BITS_PER_PIXEL = 0.6;
 const LEAST_BITRATE = 1_500_000;
 const SECONDS_BETWEEN_KEY_FRAMES = 2;
+/** The encoder has a thread of its own. The decoder runs ahead of it by at most this many frames. */
+const MOST_QUEUED_FRAMES = 4;
 
 /** H.264 levels 3.1, 4.2 and 5.2, by the macroblocks that a frame may have. */
 function h264Level({ width, height }: Size): string {
@@ -35,16 +38,29 @@ export async function chooseVideoFormat({ width, height }: Size, fps: number): P
   throw new TabreelError("unsupported", `this browser cannot encode ${width}×${height} video as H.264 or VP9.`);
 }
 
-export async function encodeMp4(pictures: AsyncIterable<Picture>, { codec, config }: VideoFormat): Promise<Blob> {
+/** Given the number of frames, it reserves room for the index at the front, and holds no frame once it is written. */
+export async function encodeMp4(
+  pictures: AsyncIterable<Picture>,
+  { codec, config }: VideoFormat,
+  streamed?: { frames: number; spool: Spool },
+): Promise<Blob> {
   const { width, height, framerate } = config;
-  const target = new ArrayBufferTarget();
-  const muxer = new Muxer({ target, video: { codec, width, height, frameRate: framerate }, fastStart: "in-memory" });
-  let failure: DOMException | undefined;
+  const spool = streamed?.spool ?? (await memorySpool());
+  const muxer = new Muxer({
+    target: new StreamTarget({ onData: (bytes, position) => spool.write(position, bytes as Bytes) }),
+    video: { codec, width, height, frameRate: framerate },
+    fastStart: streamed ? { expectedVideoChunks: streamed.frames } : "in-memory",
+  });
+  let failure: Error | undefined;
   const encoder = new VideoEncoder({
     output(chunk, { decoderConfig } = {}) {
-      muxer.addVideoChunk(chunk, decoderConfig && { decoderConfig: { ...decoderConfig, colorSpace: BT709 } });
+      try {
+        muxer.addVideoChunk(chunk, decoderConfig && { decoderConfig: { ...decoderConfig, colorSpace: BT709 } });
+      } catch (error) {
+        failure ??= toTabreelError(error);
+      }
     },
-    error: (error) => (failure = error),
+    error: (error) => (failure ??= error),
   });
   encoder.configure(config);
 
@@ -52,6 +68,7 @@ export async function encodeMp4(pictures: AsyncIterable<Picture>, { codec, confi
   const layout = { format: "I420", codedWidth: width, codedHeight: height, colorSpace: BT709, duration } as const;
   let index = 0;
   for await (const picture of pictures) {
+    while (encoder.encodeQueueSize > MOST_QUEUED_FRAMES) await new Promise((resolve) => (encoder.ondequeue = resolve));
     if (failure) throw failure;
     const frame = new VideoFrame(toI420(picture), { ...layout, timestamp: Math.round(index * duration) });
     encoder.encode(frame, { keyFrame: index++ % (SECONDS_BETWEEN_KEY_FRAMES * framerate) === 0 });
@@ -59,6 +76,7 @@ export async function encodeMp4(pictures: AsyncIterable<Picture>, { codec, confi
   }
   await encoder.flush();
   encoder.close();
+  if (failure) throw failure;
   muxer.finalize();
-  return new Blob([target.buffer], { type: "video/mp4" });
+  return new Blob([await spool.finish()], { type: "video/mp4" });
 }

@@ -1,13 +1,20 @@
 import { required } from "../core/errors";
+import { memorySpool, type Spool } from "../core/spool";
 import type { Picture } from "../core/tensor";
 
-export async function encodePngs(pictures: AsyncIterable<Picture>): Promise<Blob[]> {
-  const files: Blob[] = [];
+/** The PNGs are slices of one file. */
+export async function encodePngs(pictures: AsyncIterable<Picture>, spool?: Spool): Promise<Blob[]> {
+  spool ??= await memorySpool();
+  const ends: number[] = [];
   for await (const { width, height, pixels } of pictures) {
     const canvas = new OffscreenCanvas(width, height);
     const context = required(canvas.getContext("2d", { willReadFrequently: true }), "a 2D canvas");
     context.putImageData(new ImageData(pixels, width, height), 0, 0);
-    files.push(await canvas.convertToBlob({ type: "image/png" }));
+    const png = new Uint8Array(await (await canvas.convertToBlob({ type: "image/png" })).arrayBuffer());
+    const start = ends.at(-1) ?? 0;
+    spool.write(start, png);
+    ends.push(start + png.length);
   }
-  return files;
+  const file = await spool.finish();
+  return ends.map((end, index) => file.slice(ends[index - 1], end, "image/png"));
 }

@@ -8,8 +8,15 @@ import { fullDecoder } from "./wan-vae";
 
 export type DecoderChoice = { kind: "tiny"; config: TinyDecoderConfig } | { kind: "full"; config: FullDecoderConfig };
 
-export function buildDecoder(target: Target, { kind, config }: DecoderChoice, latentFrame: Shape): FrameDecoder {
-  return kind === "tiny" ? tinyDecoder(target, config, latentFrame) : fullDecoder(target, config, latentFrame);
+export function buildDecoder(
+  target: Target,
+  { kind, config }: DecoderChoice,
+  latentFrame: Shape,
+  bands = 1,
+): FrameDecoder {
+  return kind === "tiny"
+    ? tinyDecoder(target, config, latentFrame, bands)
+    : fullDecoder(target, config, latentFrame, bands);
 }
 
 export function decoderWeights(choice: DecoderChoice): WeightUse[] {

@@ -41,7 +41,7 @@ export function ropeTables(config: DitConfig, latentShape: Shape): { cos: Tensor
 }
 
 /** Enough rows for the longest text and one row of padding, so that one graph serves all of them. */
-export function textRowsFor({ textLength }: DitConfig, texts: readonly Tensor[]): number {
+export function textRowsFor({ textLength }: DitConfig, texts: readonly { shape: Shape }[]): number {
   return Math.min(textLength, roundUp(Math.max(...texts.map(({ shape }) => shape[0])) + 1, TEXT_ROW_STEP));
 }
 

@@ -2,7 +2,7 @@
 import type { DitConfig } from "../core/configs";
 import type { Bits } from "../core/quantization";
 import { range, sizeOf, type Shape } from "../core/tensor";
-import type { Graph, Target, Value, WeightUse } from "../graph/graph";
+import { concat, type Graph, type Target, type Value, type WeightUse } from "../graph/graph";
 import { define, listingTarget, weightsUnder, type Params } from "../graph/params";
 import { gelu, silu } from "../nn/activations";
 import { attention } from "../nn/attention";
@@ -11,13 +11,26 @@ import { layerNorm, rmsNorm } from "../nn/norm";
 import { rotate, type Rotation } from "../nn/rope";
 import { tokenGrid } from "./wan-dit-inputs";
 
-export type DitGraphs = Record<"text" | "keys" | "embed" | "block" | "head", Graph>;
+export type DitGraphs = Record<"text" | "keys" | "embed" | "block" | "head", Graph> & { share?: Graph };
+
+/** The clip that a chunk of tokens belongs to. Its keys and values are in one buffer each for a group of heads. */
+export interface WholeClip {
+  tokens: number;
+  headGroups: number;
+}
+
+/** Self-attention's keys and values, by group of heads. */
+type Attended = Record<"k" | "v", Value[]>;
+
+const COARSE = { coarse: true };
 
 interface BlockContext {
   /** [6, dim]: shift, scale and gate for attention, then for the feed-forward. */
   time: Value;
   text: { keys: Value; values: Value; bias: Value };
   rope: Rotation;
+  /** Absent when `x` is the whole clip. */
+  attended: Attended | undefined;
 }
 
 export function blockPrefix(layer: number): string {
@@ -38,21 +51,33 @@ function modulate(config: DitConfig, x: Value, shift: Value, scale: Value): Valu
   return layerNorm(x, scale.add(1), shift, config.eps);
 }
 
-/** Queries or keys. Their norm spans all heads. */
-function normedProjection(p: Params, config: DitConfig, name: "q" | "k", x: Value): Value {
-  return rmsNorm(linear(p.at(`to_${name}`), x, x.width), p.tensor(`norm_${name}.weight`, [x.width]), config.eps);
+function project(p: Params, x: Value): Value {
+  return linear(p, x, x.width, COARSE).to("float32");
 }
 
-function selfAttention(p: Params, config: DitConfig, x: Value, rope: Rotation): Value {
-  const q = rotate(normedProjection(p, config, "q", x), rope);
-  const k = rotate(normedProjection(p, config, "k", x), rope);
-  const v = linear(p.at("to_v"), x, x.width);
-  return linear(p.at("to_out.0"), attention(q, k, v, { heads: config.heads }), x.width);
+/** Queries or keys. Their norm spans all heads. */
+function normedProjection(p: Params, config: DitConfig, name: "q" | "k", x: Value): Value {
+  return rmsNorm(project(p.at(`to_${name}`), x), p.tensor(`norm_${name}.weight`, [x.width]), config.eps);
+}
+
+function keysAndValues(p: Params, config: DitConfig, x: Value, rope: Rotation, headGroups = 1): Attended {
+  return {
+    k: rotate(normedProjection(p, config, "k", x), rope).split(1, headGroups),
+    v: project(p.at("to_v"), x).split(1, headGroups),
+  };
+}
+
+function selfAttention(p: Params, config: DitConfig, x: Value, { rope, attended }: BlockContext): Value {
+  const queries = rotate(normedProjection(p, config, "q", x), rope);
+  const { k, v } = attended ?? keysAndValues(p, config, x, rope);
+  const heads = config.heads / k.length;
+  const groups = queries.split(1, k.length).map((q, group) => attention(q, k[group], v[group], { heads }));
+  return project(p.at("to_out.0"), concat(1, groups));
 }
 
 function crossAttention(p: Params, config: DitConfig, x: Value, { keys, values, bias }: BlockContext["text"]): Value {
   const q = normedProjection(p, config, "q", x);
-  return linear(p.at("to_out.0"), attention(q, keys, values, { heads: config.heads, bias }), x.width);
+  return project(p.at("to_out.0"), attention(q, keys, values, { heads: config.heads, bias }));
 }
 
 function crossAttentionNorm(p: Params, config: DitConfig, x: Value): Value {
@@ -61,14 +86,16 @@ function crossAttentionNorm(p: Params, config: DitConfig, x: Value): Value {
 }
 
 function feedForward(p: Params, config: DitConfig, x: Value): Value {
-  return linear(p.at("net.2"), gelu(linear(p.at("net.0.proj"), x, config.ffnDim)), x.width);
+  return linear(p.at("net.2"), gelu(linear(p.at("net.0.proj"), x, config.ffnDim, COARSE)), x.width, COARSE).to(
+    "float32",
+  );
 }
 
-/** One Wan block. `x` is [tokens, dim]. */
-function block(p: Params, config: DitConfig, x: Value, { time, text, rope }: BlockContext): Value {
-  const [shift, scale, gate, feedShift, feedScale, feedGate] = modulation(p, 6, time);
-  x = x.add(selfAttention(p.at("attn1"), config, modulate(config, x, shift, scale), rope).mul(gate));
-  x = x.add(crossAttention(p.at("attn2"), config, crossAttentionNorm(p.at("norm2"), config, x), text));
+/** One Wan block. `x` is [tokens, dim]; the residual stream, the norms and the modulation stay fp32. */
+function block(p: Params, config: DitConfig, x: Value, context: BlockContext): Value {
+  const [shift, scale, gate, feedShift, feedScale, feedGate] = modulation(p, 6, context.time);
+  x = x.add(selfAttention(p.at("attn1"), config, modulate(config, x, shift, scale), context).mul(gate));
+  x = x.add(crossAttention(p.at("attn2"), config, crossAttentionNorm(p.at("norm2"), config, x), context.text));
   return x.add(feedForward(p.at("ffn"), config, modulate(config, x, feedShift, feedScale)).mul(feedGate));
 }
 
@@ -89,11 +116,24 @@ function fromPatches(config: DitConfig, patches: Value, latentShape: Shape): Val
     .reshape(...latentShape);
 }
 
-/** `text` and `keys` run once for a prompt. A forward pass is `embed`, then `block` for each layer, then `head`. */
-export function ditGraphs(target: Target, config: DitConfig, latentShape: Shape, textRows: number): DitGraphs {
+/**
+ * `text` and `keys` run once for a prompt. A forward pass is `embed`, then `block` for each layer, then `head`.
+ * With `whole`, the latents are one chunk of a clip, and `share` gives that chunk's rows of what `block` attends to.
+ */
+export function ditGraphs(
+  target: Target,
+  config: DitConfig,
+  latentShape: Shape,
+  textRows: number,
+  whole?: WholeClip,
+): DitGraphs {
   const dim = dimOf(config);
   const tokens = sizeOf(tokenGrid(config, latentShape));
   const exact = { exact: true };
+  const layerInputs = (graph: Graph): { x: Value; time: Value; rope: Rotation } => {
+    const [cos, sin] = ["cos", "sin"].map((name) => graph.input(name, [tokens, config.headDim / 2]));
+    return { x: graph.input("x", [tokens, dim]), time: graph.input("time", [6, dim]), rope: { cos, sin } };
+  };
   return {
     text: define(target, (p, graph) => {
       const mlp = p.at("condition_embedder.text_embedder");
@@ -119,10 +159,30 @@ export function ditGraphs(target: Target, config: DitConfig, latentShape: Shape,
     }),
     block: define(target, (p, graph) => {
       const [keys, values] = ["keys", "values"].map((name) => graph.input(name, [textRows, dim]));
-      const [cos, sin] = ["cos", "sin"].map((name) => graph.input(name, [tokens, config.headDim / 2]));
       const text = { keys, values, bias: graph.input("textBias", [1, 1, textRows]) };
-      const time = graph.input("time", [6, dim]);
-      return { y: block(p, config, graph.input("x", [tokens, dim]), { time, text, rope: { cos, sin } }) };
+      const groups = (name: string, { tokens, headGroups }: WholeClip): Value[] =>
+        range(headGroups).map((group) => graph.input(`${name}.${group}`, [tokens, dim / headGroups]));
+      const attended = whole && { k: groups("k", whole), v: groups("v", whole) };
+      const { x, time, rope } = layerInputs(graph);
+      return { y: block(p, config, x, { time, text, rope, attended }) };
+    }),
+    ...(whole && {
+      share: define(target, (p, graph) => {
+        const { x, time, rope } = layerInputs(graph);
+        const [shift, scale] = modulation(p, 6, time);
+        const attended = keysAndValues(
+          p.at("attn1"),
+          config,
+          modulate(config, x, shift, scale),
+          rope,
+          whole.headGroups,
+        );
+        return Object.fromEntries(
+          Object.entries(attended).flatMap(([name, groups]) =>
+            groups.map((value, group) => [`${name}.${group}`, value]),
+          ),
+        );
+      }),
     }),
     head: define(target, (p, graph) => {
       const [shift, scale] = modulation(p, 2, graph.input("headTime", [1, dim]));

@@ -7,7 +7,7 @@ import { silu } from "../nn/activations";
 import { attention } from "../nn/attention";
 import { causalConv3d, conv2d, upsample } from "../nn/conv";
 import { rmsNorm } from "../nn/norm";
-import { chain, denormalize, type FrameDecoder, type LayerDefinition } from "./frame-decoder";
+import { banded, denormalize, type FrameDecoder, type LayerDefinition, type Level } from "./frame-decoder";
 
 const POINTWISE = { kernel: 1 };
 
@@ -29,16 +29,25 @@ function attentionBlock(p: Params, x: Value): Value {
 }
 
 function stem(p: Params, config: FullDecoderConfig, x: Value): Value {
-  const middle = p.at("decoder.mid_block");
   x = conv2d(p.at("post_quant_conv"), denormalize(x, config.statistics), config.channels, POINTWISE);
   x = causalConv3d(p.at("decoder.conv_in"), x, config.widths[0]);
-  x = residualBlock(middle.at("resnets.0"), x, x.width);
-  x = attentionBlock(middle.at("attentions.0"), x);
-  return residualBlock(middle.at("resnets.1"), x, x.width);
+  return residualBlock(p.at("decoder.mid_block.resnets.0"), x, x.width);
 }
 
-function level({ widths, blocks, doublesTime }: FullDecoderConfig, index: number): LayerDefinition[] {
-  const at = (p: Params, name: string): Params => p.at(`decoder.up_blocks.${index}.${name}`);
+function head(p: Params, x: Value): Value {
+  const signed = causalConv3d(p.at("decoder.conv_out"), silu(norm(p.at("decoder.norm_out"), x)), 3);
+  return signed.mul(0.5).add(0.5);
+}
+
+/** Upstream ends a level with its upsampling. Here that starts the next one, so that each has one resolution. */
+function level({ widths, blocks, doublesTime }: FullDecoderConfig, index: number): Level {
+  const at = (p: Params, name: string, level = index): Params => p.at(`decoder.up_blocks.${level}.${name}`);
+  const entry: LayerDefinition = {
+    build: (p, x) =>
+      index === 0
+        ? residualBlock(p.at("decoder.mid_block.resnets.1"), x, x.width)
+        : conv2d(at(p, "upsamplers.0.resample.1", index - 1), upsample(x), Math.floor(x.width / 2)),
+  };
   const layers = range(blocks).map((block): LayerDefinition => ({
     build: (p, x) => residualBlock(at(p, `resnets.${block}`), x, widths[index]),
   }));
@@ -48,22 +57,20 @@ function level({ widths, blocks, doublesTime }: FullDecoderConfig, index: number
       skipsFirstFrame: true,
     });
   }
-  if (index < widths.length - 1) {
-    layers.push({ build: (p, x) => conv2d(at(p, "upsamplers.0.resample.1"), upsample(x), Math.floor(x.width / 2)) });
-  }
-  return layers;
+  if (index === widths.length - 1) layers.push({ build: head });
+  // A block has two 3×3 convolutions. So has the first level's entry, and the last level's entry with the head.
+  const zoom = index === 0 ? 1 : 2;
+  return { layers: [entry, ...layers], zoom, reach: (2 * blocks + 2) / zoom };
 }
 
-function head(p: Params, x: Value): Value {
-  const signed = causalConv3d(p.at("decoder.conv_out"), silu(norm(p.at("decoder.norm_out"), x)), 3);
-  return signed.mul(0.5).add(0.5);
-}
-
-export function fullDecoder(target: Target, config: FullDecoderConfig, latentFrame: Shape): FrameDecoder {
-  const definitions: LayerDefinition[] = [
+export function fullDecoder(target: Target, config: FullDecoderConfig, latentFrame: Shape, bands = 1): FrameDecoder {
+  const layers: LayerDefinition[] = [
     { build: (p, x) => stem(p, config, x) },
-    ...config.widths.flatMap((_, index) => level(config, index)),
-    { build: head },
+    { build: (p, x) => attentionBlock(p.at("decoder.mid_block.attentions.0"), x) },
   ];
-  return { layers: chain(target, latentFrame, definitions), warmUpFrames: 0 };
+  const levels: Level[] = [
+    { layers, zoom: 1, reach: Infinity },
+    ...config.widths.map((_, index) => level(config, index)),
+  ];
+  return { ...banded(target, latentFrame, levels, bands), warmUpFrames: 0 };
 }

@@ -41,14 +41,17 @@ function plainKernel(k: Value, v: Value, heads: number, scale: number): Kernel {
   };
 }
 
-/** `q` is [queries, heads × head size]; `k` and `v` are [keys, heads × head size]. */
+/**
+ * `q` is [queries, heads × head size]; `k` and `v` are [keys, heads × head size]. It stays in fp32, because the fp16
+ * kernel also sums its output in fp16, and over the keys of a 480p clip drifts by several percent.
+ */
 export function attention(q: Value, k: Value, v: Value, { heads, scale, bias }: AttentionOptions): Value {
   const { fusedAttention, holdsScores } = q.graph.target.kernels;
   const [queries] = q.shape;
   const headSize = q.width / heads;
   const fused = fusedAttention && headSize <= WIDEST_FUSED_HEAD;
   const kernel = (fused ? fusedKernel : plainKernel)(k, v, heads, scale ?? headSize ** -0.5);
-  const chunk = fused && !holdsScores ? queries : Math.ceil(MOST_SCORES / (heads * k.shape[0]));
+  const chunk = fused && !holdsScores ? queries : Math.max(1, Math.floor(MOST_SCORES / (heads * k.shape[0])));
   const pieces = range(Math.ceil(queries / chunk)).map((index) => {
     const [start, end] = [index * chunk, Math.min((index + 1) * chunk, queries)];
     return kernel(q.slice(0, start, end), bias?.shape[1] === queries ? bias.slice(1, start, end) : bias);
@@ -58,5 +61,5 @@ export function attention(q: Value, k: Value, v: Value, { heads, scale, bias }: 
 
 /** A learned bias for each head and pair of positions. `table` is [buckets, heads]; `buckets` is [queries, keys]. */
 export function bucketBias(table: Value, buckets: Value): Value {
-  return table.graph.node("Gather", [table.transpose(1, 0), buckets], [table.width, ...buckets.shape], { axis: 1 });
+  return table.transpose(1, 0).gather(1, buckets);
 }

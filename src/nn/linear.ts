@@ -1,23 +1,51 @@
 import { BLOCK } from "../core/quantization";
+import type { Shortcuts } from "../core/runtime";
 import type { Value } from "../graph/graph";
 import { bitsFor, type Params } from "../graph/params";
+
+/** The `accuracy_level` at which `MatMulNBits` rounds its activations to 8 bits. */
+const INT8_ACCURACY = 4;
 
 interface LinearOptions {
   bias?: boolean;
   /** Keeps a small, sensitive layer unquantised. */
   exact?: boolean;
+  /** Takes the device's shortcuts, so the result may be fp16. */
+  coarse?: boolean;
+}
+
+/** The CPU's 8-bit product spends a third of its time on a slow expansion of its own. This one is ten times faster. */
+function expand(codes: Value, scales: Value): Value {
+  const { graph, shape } = codes;
+  const perBlock = shape.with(-1, 1);
+  const operands = [codes, scales.reshape(...perBlock), graph.byte(128).expand(...perBlock)];
+  return graph
+    .node("DequantizeLinear", operands, shape, { axis: 2, block_size: BLOCK }, "float32")
+    .reshape(shape[0], -1);
 }
 
 /** `x` is [rows, inputs]. */
-export function linear(p: Params, x: Value, outputs: number, { bias = true, exact }: LinearOptions = {}): Value {
+export function linear(
+  p: Params,
+  x: Value,
+  outputs: number,
+  { bias = true, exact, coarse }: LinearOptions = {},
+): Value {
+  const { graph } = p;
+  const { kernels } = graph.target;
   const [rows, inputs] = x.shape;
-  const bits = exact ? undefined : bitsFor(inputs, p.graph.target.bits);
+  const bits = exact ? undefined : bitsFor(inputs, graph.target.bits);
   const offset = bias ? p.tensor("bias", [outputs]) : undefined;
-  if (!bits) {
-    return p.graph.node("Gemm", [x, p.tensor("weight", [outputs, inputs]), offset], [rows, outputs], { transB: 1 });
-  }
+  const product = (weight: Value): Value =>
+    graph.node("Gemm", [x.to("float32"), weight, offset], [rows, outputs], { transB: 1 });
+  // An unquantised product takes no shortcut, because in fp16 it would also sum in fp16.
+  if (!bits) return product(p.tensor("weight", [outputs, inputs]));
+
   const { codes, scales } = p.quantized("weight", [outputs, inputs], bits);
-  const attributes = { K: inputs, N: outputs, bits, block_size: BLOCK };
-  const operands = [x, codes, scales, undefined, undefined, offset];
-  return p.graph.node("com.microsoft:MatMulNBits", operands, [rows, outputs], attributes);
+  if (bits === 8 && kernels.expandsWeights) return product(expand(codes, scales));
+  const { half, integerDot }: Shortcuts = coarse ? kernels : {};
+  const type = half ? "float16" : "float32";
+  const attributes = { K: inputs, N: outputs, bits, block_size: BLOCK, accuracy_level: integerDot ? INT8_ACCURACY : 0 };
+  const operands = [x.to(type), codes, scales.to(type), undefined, undefined, offset?.to(type)];
+  return graph.node("com.microsoft:MatMulNBits", operands, [rows, outputs], attributes);
 }

@@ -1,10 +1,10 @@
-/** Text, denoise, decode. Each stage runs only if the cache does not hold its result. */
+/** Text, denoise, decode. Each stage runs only if the cache does not hold its result, and each step leaves a checkpoint. */
 import { fingerprint } from "../core/bytes";
 import { toTabreelError, type Stage } from "../core/errors";
 import type { Emit } from "../core/events";
 import type { Device } from "../core/runtime";
 import type { Tensor } from "../core/tensor";
-import type { EncodedText, OnProgress, Stages } from "../stages/types";
+import type { EncodedText, OnProgress, OnStep, SamplerState, Stages } from "../stages/types";
 import type { JobPlan } from "./plan";
 
 /** Raise a stage's revision when its result changes for the same input, so that old cache entries are not used. */
@@ -15,6 +15,7 @@ export interface Cache {
   get<T>(key: string): Promise<T | undefined>;
   /** Resolves to whether the value was stored. */
   set(key: string, value: unknown): Promise<boolean>;
+  delete?(key: string): Promise<void>;
 }
 
 export interface Workbench {
@@ -35,9 +36,11 @@ async function runStage<Item, Result>(
   { cache, device, emit }: Workbench,
   stage: Stage,
   items: Item[],
-  compute: (missing: Item[], onProgress: OnProgress) => Promise<Result[]>,
+  compute: (missing: Item[], onProgress: OnProgress, keys: string[]) => Promise<Result[]>,
 ): Promise<Keyed<Result>[]> {
-  const keys = await Promise.all(items.map((item) => fingerprint([stage, REVISIONS[stage], device, item])));
+  // Only the DiT takes a device's shortcuts, so a change of precision keeps the text.
+  const arithmetic = stage === "denoise" ? device : { ...device, half: undefined, integerDot: undefined };
+  const keys = await Promise.all(items.map((item) => fingerprint([stage, REVISIONS[stage], arithmetic, item])));
   const values: (Result | undefined)[] = await Promise.all(keys.map((key) => cache.get<Result>(key)));
   const missing = [...items.keys()].filter((index) => values[index] === undefined);
   emit({ type: "stage", stage, status: missing.length > 0 ? "started" : "cached" });
@@ -46,6 +49,7 @@ async function runStage<Item, Result>(
     const results = await compute(
       missing.map((index) => items[index]),
       onProgress,
+      missing.map((index) => keys[index]),
     ).catch((error: unknown) => {
       throw toTabreelError(error, stage);
     });
@@ -89,7 +93,7 @@ async function denoiseStage(plan: JobPlan, bench: Workbench, texts: Keyed<Encode
   const { manifest, latentShape, previewDecoder, size } = plan;
   const { steps, guidance, seed } = plan.settings;
   const input = { dit: manifest.parts.dit, sampler: manifest.sampler, latentShape, steps, guidance, seed };
-  const onStep = async (step: number, latents: Tensor): Promise<void> => {
+  const show = async (step: number, latents: Tensor): Promise<void> => {
     bench.emit({ type: "step", step, steps });
     if (!previewDecoder) return;
     const picture = await bench.stages
@@ -100,9 +104,19 @@ async function denoiseStage(plan: JobPlan, bench: Workbench, texts: Keyed<Encode
     bench.emit({ type: "preview", step, picture });
   };
   const item = { ...input, texts: texts.map(({ key }) => key) };
-  const [latents] = await runStage(bench, "denoise", [item], async (_, onProgress) => [
-    await bench.stages.denoise({ ...input, texts: texts.map(({ value }) => value.embedding) }, onProgress, onStep),
-  ]);
+  const checkpointOf = (key: string): string => `${key}/checkpoint`;
+  const [latents] = await runStage(bench, "denoise", [item], async (_, onProgress, [key]) => {
+    const resume = await bench.cache.get<SamplerState>(checkpointOf(key));
+    if (resume)
+      bench.emit({ type: "notice", code: "resumed", message: `Resuming after step ${resume.step} of ${steps}.` });
+    const onStep: OnStep = async (step, firstFrame, checkpoint) => {
+      await bench.cache.set(checkpointOf(key), checkpoint);
+      await show(step, firstFrame);
+    };
+    const embeddings = texts.map(({ value }) => value.embedding);
+    return [await bench.stages.denoise({ ...input, texts: embeddings, resume }, onProgress, onStep)];
+  });
+  await bench.cache.delete?.(checkpointOf(latents.key));
   return latents;
 }
 

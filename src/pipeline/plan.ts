@@ -2,7 +2,7 @@ import { FRAMES_PER_LATENT, PIXELS_PER_LATENT, RCM_MAX_STEPS } from "../core/con
 import { TabreelError } from "../core/errors";
 import type { Notice } from "../core/events";
 import { blobsOf, bytesOf, decodersOf, type BlobRef, type DecoderPart, type Manifest } from "../core/manifest";
-import type { BackendChoice, ValidRequest } from "../core/request";
+import { DEFAULT_MEMORY, type BackendChoice, type PrecisionChoice, type ValidRequest } from "../core/request";
 import { roundUp, type Shape, type Size } from "../core/tensor";
 import type { OutputFormat } from "../stages/types";
 
@@ -33,6 +33,15 @@ export interface Plan {
   notices: Notice[];
 }
 
+/** The same, with what it takes on this device. */
+export interface DevicePlan extends Plan {
+  device: string;
+  /** The most that the job holds at once. Zero on wasm. */
+  gpuBytes: number;
+  /** With nothing cached, and without the download. */
+  estimatedSeconds: number;
+}
+
 export interface PlanOptions {
   format: OutputFormat;
   previews: boolean;
@@ -43,6 +52,9 @@ export interface JobPlan {
   manifest: Manifest;
   settings: Settings;
   backend: BackendChoice;
+  precision: PrecisionChoice;
+  /** The budget that the planner fits the job to. */
+  memoryBytes: number;
   format: OutputFormat;
   size: Size;
   /** The networks work on a clip padded to their strides, which is trimmed afterwards. */
@@ -66,7 +78,7 @@ function randomSeed(): number {
 
 function* noticesFor(
   request: ValidRequest,
-  { title, bestAt, defaults }: Manifest,
+  { title, bestAt, defaults, parts }: Manifest,
   settings: Settings,
   size: Size,
 ): Generator<Notice> {
@@ -86,8 +98,8 @@ function* noticesFor(
   if (request.negativePrompt && settings.guidance <= 1) {
     yield { code: "negative-prompt-unused", message: "The negative prompt has no effect unless guidance is above 1." };
   }
-  if (request.precision === "fp16") {
-    yield { code: "precision", message: "Tabreel has no fp16 kernels, so this runs in fp32." };
+  if (request.precision === "fp16" && !parts.dit.bits) {
+    yield { code: "precision", message: `Only quantised weights have an fp16 path, so ${title} runs in fp32.` };
   }
 }
 
@@ -137,6 +149,8 @@ export function planJob(request: ValidRequest, manifest: Manifest, { format, pre
     manifest,
     settings,
     backend: request.backend,
+    precision: parts.dit.bits ? request.precision : "fp32",
+    memoryBytes: 1e9 * (request.memory ?? DEFAULT_MEMORY),
     format,
     size,
     latentShape: [channels, latentFrames, rows * patch[0], columns * patch[1]],

@@ -17,30 +17,72 @@ export function withholdSubgroups(): void {
 /** A device whose faults become errors. Left alone, WebGPU reports them to the console and computes zeros. */
 export class Gpu {
   private fault: TabreelError | undefined;
+  private submitted: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly device: GPUDevice) {
+  constructor(readonly device: GPUDevice) {
     void device.lost.then(({ message }) => {
       this.fault = new TabreelError("device-lost", `the GPU was reset or removed. ${message}`.trim());
     });
     device.addEventListener("uncapturederror", ({ error }) => this.record(error));
   }
 
-  createBuffer(data: Elements): GPUBuffer {
+  /** Counts every buffer of the device from now on, onnxruntime's as well as ours. */
+  watch(onBytes: (bytes: number) => void): void {
+    const { device } = this;
+    const create = device.createBuffer.bind(device);
+    let total = 0;
+    device.createBuffer = (descriptor) => {
+      const buffer = create(descriptor);
+      const destroy = buffer.destroy.bind(buffer);
+      let { size } = descriptor;
+      onBytes((total += size));
+      buffer.destroy = () => {
+        onBytes((total -= size));
+        size = 0;
+        destroy();
+      };
+      return buffer;
+    };
+  }
+
+  /** Holds `contents`, or that many bytes of zeros. */
+  createBuffer(contents: Elements | number): GPUBuffer {
     this.device.pushErrorScope("out-of-memory");
     const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
     // ORT binds whole multiples of 16 bytes.
-    const buffer = this.device.createBuffer({ size: roundUp(data.byteLength, 16), usage });
+    const size = roundUp(typeof contents === "number" ? contents : contents.byteLength, 16);
+    const buffer = this.device.createBuffer({ size, usage });
     void this.device.popErrorScope().then((error) => this.record(error));
-    this.device.queue.writeBuffer(buffer, 0, data);
+    if (typeof contents !== "number") this.fill(buffer, contents);
     return buffer;
   }
 
-  /** Waits for the work to leave the queue, which also keeps each submission short. */
-  async finish<T>(work: Promise<T>): Promise<T> {
-    await Promise.allSettled([work]);
-    await this.device.queue.onSubmittedWorkDone().catch(() => undefined);
+  /** Takes effect after the work that has been submitted. */
+  fill(buffer: GPUBuffer, data: Elements): void {
+    this.device.queue.writeBuffer(buffer, 0, data);
+  }
+
+  copy(source: GPUBuffer, target: GPUBuffer, offset: number, bytes: number): void {
+    const encoder = this.device.createCommandEncoder();
+    encoder.copyBufferToBuffer(source, 0, target, offset, bytes);
+    this.device.queue.submit([encoder.finish()]);
+  }
+
+  /** Waits for the run before this one, so that the GPU always has one run to do and never more than two. */
+  async pace<T>(work: Promise<T>): Promise<T> {
+    const [{ status }] = await Promise.allSettled([work]);
+    const earlier = this.submitted;
+    this.submitted = this.device.queue.onSubmittedWorkDone().catch(() => undefined);
+    // The reason for a failure may still be on its way.
+    await (status === "rejected" ? this.submitted : earlier);
     if (this.fault) throw this.fault;
     return work;
+  }
+
+  /** Waits for the work to leave the queue. */
+  async finish<T>(work: Promise<T>): Promise<T> {
+    await this.pace(work);
+    return this.pace(work);
   }
 
   private record(error: GPUError | null): void {

@@ -1,14 +1,22 @@
 import type { InferenceSession, Tensor as OrtTensor } from "onnxruntime-web/webgpu";
 import { messageOf, required, TabreelError } from "../core/errors";
-import type { Bindings, Device, Kernels, Program, Resident, Runtime } from "../core/runtime";
-import type { Elements, Floats, Tensor } from "../core/tensor";
+import {
+  kernelsOf,
+  type Bindings,
+  type Device,
+  type Kernels,
+  type Program,
+  type Resident,
+  type Runtime,
+} from "../core/runtime";
+import { sizeOf, type Elements, type Floats, type Shape, type Tensor } from "../core/tensor";
 import { Graph } from "../graph/graph";
 import { Gpu, withholdSubgroups } from "./gpu";
 import type { Ort } from "./load-ort";
 
 const WASM_OPTIONS: InferenceSession.SessionOptions = { executionProviders: ["wasm"], logSeverityLevel: 3 };
 const WEBGPU_OPTIONS: InferenceSession.SessionOptions = {
-  executionProviders: [{ name: "webgpu", storageBufferCacheMode: "simple" }],
+  executionProviders: [{ name: "webgpu", storageBufferCacheMode: "simple", enableMatmulFp32Accumulation: true }],
   preferredOutputLocation: "gpu-buffer",
   logSeverityLevel: 3,
   // An operator with no WebGPU kernel is an error here, not a silent trip through the CPU.
@@ -20,12 +28,19 @@ class OrtResident implements Resident {
     readonly tensor: OrtTensor,
     private readonly gpu: Gpu | undefined,
     /** The buffer, if it is ours and not from ORT's pool. */
-    private readonly buffer?: GPUBuffer,
+    readonly buffer?: GPUBuffer,
   ) {}
 
   async read(): Promise<Tensor> {
     const data = this.tensor.getData();
     return { shape: this.tensor.dims, data: (await (this.gpu?.finish(data) ?? data)) as Floats };
+  }
+
+  write(offset: number, source: Resident): void {
+    const [from, to] = [(source as OrtResident).tensor, this.tensor];
+    const count = Math.min(from.size, to.size - offset);
+    if (this.gpu) this.gpu.copy(from.gpuBuffer, to.gpuBuffer, 4 * offset, 4 * count);
+    else (to.data as Floats).set((from.data as Floats).subarray(0, count), offset);
   }
 
   dispose(): void {
@@ -49,43 +64,66 @@ function explainExhaustion(error: unknown): never {
   throw new TabreelError("out-of-memory", "this clip does not fit in memory. Try a smaller or shorter one.");
 }
 
-class OrtRuntime implements Runtime {
+/** Every build of onnxruntime has this interface, the native one included. */
+export class OrtRuntime implements Runtime {
   constructor(
-    private readonly ort: Ort,
+    private readonly ort: Pick<Ort, "InferenceSession" | "Tensor">,
     readonly kernels: Kernels,
+    private readonly options: InferenceSession.SessionOptions,
     private readonly gpu?: Gpu,
   ) {}
 
+  get hasHalf(): boolean {
+    return this.gpu?.device.features.has("shader-f16") ?? false;
+  }
+
   async compile(onnx: Uint8Array): Promise<Program> {
     const { gpu } = this;
-    const session = await this.ort.InferenceSession.create(onnx, gpu ? WEBGPU_OPTIONS : WASM_OPTIONS);
+    const session = await this.ort.InferenceSession.create(onnx, this.options);
     return {
       async run(inputs: Bindings): Promise<Bindings> {
         const feeds = session.inputNames.map((name) => [name, tensorOf(inputs, name)] as const);
         const running = session.run(Object.fromEntries(feeds)).catch(explainExhaustion);
-        const outputs = Object.entries(await (gpu?.finish(running) ?? running));
+        const outputs = Object.entries(await (gpu?.pace(running) ?? running));
         return Object.fromEntries(outputs.map(([name, tensor]) => [name, new OrtResident(tensor, gpu)]));
       },
       dispose: () => session.release(),
     };
   }
 
-  upload({ shape, data }: Tensor<Elements>): Resident {
+  upload({ shape, data }: Tensor<Elements>, replaced?: Resident): Resident {
     const { ort, gpu } = this;
     if (!gpu) return new OrtResident(new ort.Tensor(typeOf(data), data, shape), undefined);
-    const buffer = gpu.createBuffer(data);
-    return new OrtResident(ort.Tensor.fromGpuBuffer(buffer, { dataType: typeOf(data), dims: shape }), gpu, buffer);
+    if (!(replaced instanceof OrtResident && replaced.buffer))
+      return this.own(gpu.createBuffer(data), typeOf(data), shape);
+    gpu.fill(replaced.buffer, data);
+    return replaced;
+  }
+
+  zeros(shape: Shape): Resident {
+    if (this.gpu) return this.own(this.gpu.createBuffer(4 * sizeOf(shape)), "float32", shape);
+    return this.upload({ shape, data: new Float32Array(sizeOf(shape)) });
+  }
+
+  async idle(): Promise<void> {
+    await this.gpu?.finish(Promise.resolve());
+  }
+
+  private own(buffer: GPUBuffer, dataType: ReturnType<typeof typeOf>, dims: Shape): Resident {
+    return new OrtResident(this.ort.Tensor.fromGpuBuffer(buffer, { dataType, dims }), this.gpu, buffer);
   }
 }
 
 /** A worker can open one WebGPU runtime in its life. Ending the worker is what frees it. */
-export async function openRuntime(ort: Ort, device: Device): Promise<Runtime> {
-  if (device.backend === "wasm") return new OrtRuntime(ort, { fusedAttention: true, holdsScores: true });
+export async function openRuntime(ort: Ort, device: Device, onGpuBytes?: (bytes: number) => void): Promise<Runtime> {
+  const kernels = kernelsOf(device);
+  if (device.backend === "wasm") return new OrtRuntime(ort, kernels, WASM_OPTIONS);
 
   if (!device.subgroups) withholdSubgroups();
-  const kernels = { fusedAttention: device.fusedAttention, holdsScores: !device.fusedAttention };
   // The device exists only while a session does, so this one is never released.
   const anchor = new Graph({ kernels });
   await ort.InferenceSession.create(anchor.output({ y: anchor.input("x", [1]).add(1) }).encode(), WEBGPU_OPTIONS);
-  return new OrtRuntime(ort, kernels, new Gpu(await ort.env.webgpu.device));
+  const gpu = new Gpu(await ort.env.webgpu.device);
+  if (onGpuBytes) gpu.watch(onGpuBytes);
+  return new OrtRuntime(ort, kernels, WEBGPU_OPTIONS, gpu);
 }

@@ -4,7 +4,7 @@
  */
 import { seededNoise } from "../core/noise";
 import type { Bits } from "../core/quantization";
-import { disposeAll, type Runtime } from "../core/runtime";
+import { disposeAll, type Runtime, type Shortcuts } from "../core/runtime";
 import { sizeOf, type Elements, type Floats, type Tensor } from "../core/tensor";
 import type { Graph, Value } from "../graph/graph";
 import type { Port } from "../graph/onnx";
@@ -18,6 +18,8 @@ import { rotate } from "../nn/rope";
 
 /** Correct fp32 kernels stay under 1e-5. The mildest fault seen is 5e-3. */
 const TOLERANCE = 2e-4;
+/** Right fp16 products are about 4e-4 off, and right integer ones about 7e-3. */
+const SHORTCUT_TOLERANCES = { half: 2e-3, integerDot: 2e-2 };
 /** Not a multiple of any tile, and more than one of them. */
 const ROWS = 70;
 
@@ -68,6 +70,15 @@ const CHECKS: Record<string, Check> = {
   },
 };
 
+/** Long enough for a sum in fp16 to show. */
+const SHORTCUT_CHECK: Check = {
+  bits: 8,
+  build(p, graph) {
+    const x = graph.input("x", [ROWS, 8960]).mul(2 ** -10);
+    return gelu(linear(p, x, 64, { coarse: true })).to("float32");
+  },
+};
+
 function fixedInput({ type, shape }: Port, seed: number): Tensor<Elements> {
   const values = seededNoise(seed)(Math.max(sizeOf(shape), 16)).slice(0, sizeOf(shape));
   if (type === "float32") return { shape, data: values };
@@ -75,8 +86,8 @@ function fixedInput({ type, shape }: Port, seed: number): Tensor<Elements> {
   return { shape, data: type === "uint8" ? new Uint8Array(integers) : new Int32Array(integers).map((n) => n % 32) };
 }
 
-async function evaluate(runtime: Runtime, { bits, build }: Check): Promise<Floats> {
-  const graph = define({ kernels: runtime.kernels, bits }, (p, graph) => ({ y: build(p, graph) }));
+async function evaluate(runtime: Runtime, { bits, build }: Check, kernels = runtime.kernels): Promise<Floats> {
+  const graph = define({ kernels, bits }, (p, graph) => ({ y: build(p, graph) }));
   const inputs = Object.fromEntries(
     graph.inputs.map((port, seed) => [port.name, runtime.upload(fixedInput(port, seed))]),
   );
@@ -100,4 +111,10 @@ export async function findWrongKernel(candidate: Runtime, reference: Runtime): P
     if (!(error <= TOLERANCE)) return `${name} is off by ${error.toPrecision(2)}`;
   }
   return undefined;
+}
+
+export async function isRight(shortcuts: Shortcuts, candidate: Runtime, reference: Runtime): Promise<boolean> {
+  const actual = await evaluate(candidate, SHORTCUT_CHECK, { ...candidate.kernels, ...shortcuts });
+  const error = relativeError(actual, await evaluate(reference, SHORTCUT_CHECK));
+  return error <= SHORTCUT_TOLERANCES[shortcuts.integerDot ? "integerDot" : "half"];
 }

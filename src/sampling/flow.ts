@@ -9,6 +9,24 @@ export type Velocity = (x: Floats, timestep: number) => Promise<Floats>;
 /** Yields the current guess at the clean latents after each step. The last one is the result. */
 export type Trajectory = AsyncGenerator<Floats, void>;
 
+/** What the model made of one noise level. */
+export interface Estimate {
+  sigma: number;
+  clean: Floats;
+}
+
+/** All that a sampler needs to go on. It brings this up to date before it yields, so a copy made then resumes it. */
+export interface SamplerState {
+  /** The steps that are finished, and the last one's guess. */
+  step: number;
+  clean?: Floats;
+  /** The next step's input, where that needs no fresh noise. */
+  x?: Floats;
+  /** UniPC's: the estimates that its last prediction used, newest first, and the point it started from. */
+  history?: Estimate[];
+  start?: Floats;
+}
+
 /** The weighted sum of equally long arrays. */
 export function mix(...terms: [weight: number, values: Floats][]): Floats {
   const total = new Float64Array(terms[0][1].length);

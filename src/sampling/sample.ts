@@ -1,37 +1,53 @@
 import type { SamplerConfig } from "../core/configs";
-import { range, type Floats } from "../core/tensor";
-import { mix, predictClean, TIMESTEPS, type Trajectory, type Velocity } from "./flow";
+import type { Floats } from "../core/tensor";
+import { mix, predictClean, TIMESTEPS, type SamplerState, type Trajectory, type Velocity } from "./flow";
 import { schedule } from "./schedules";
 import { unipc } from "./unipc";
 
-async function* euler(velocity: Velocity, sigmas: readonly number[], x: Floats): Trajectory {
-  for (const step of range(sigmas.length - 1)) {
+async function* euler(velocity: Velocity, sigmas: readonly number[], first: Floats, state: SamplerState): Trajectory {
+  while (state.step < sigmas.length - 1) {
+    const { step, x = first } = state;
     const [sigma, next] = sigmas.slice(step);
     const direction = await velocity(x, sigma * TIMESTEPS);
-    yield predictClean(x, sigma, direction);
-    x = mix([1, x], [next - sigma, direction]);
-  }
-}
-
-/** A consistency model jumps to a clean guess, which then gets fresh noise at the next level. */
-async function* rcm(velocity: Velocity, sigmas: readonly number[], noise: () => Floats): Trajectory {
-  let clean: Floats | undefined;
-  for (const sigma of sigmas.slice(0, -1)) {
-    const x = clean ? mix([1 - sigma, clean], [sigma, noise()]) : mix([sigma, noise()]);
-    clean = predictClean(x, sigma, await velocity(x, sigma * TIMESTEPS));
+    const clean = predictClean(x, sigma, direction);
+    Object.assign(state, { step: step + 1, clean, x: mix([1, x], [next - sigma, direction]) });
     yield clean;
   }
 }
 
-/** `noise` draws one latent's worth. */
-export function sample(config: SamplerConfig, steps: number, velocity: Velocity, noise: () => Floats): Trajectory {
+/** A consistency model jumps to a clean guess, which then gets fresh noise at the next level. */
+async function* rcm(
+  velocity: Velocity,
+  sigmas: readonly number[],
+  noise: () => Floats,
+  state: SamplerState,
+): Trajectory {
+  for (const [step, sigma] of sigmas.slice(0, -1).entries()) {
+    // A finished step still draws its noise, so that the later ones get theirs.
+    const fresh = noise();
+    if (step < state.step) continue;
+    const x = state.clean ? mix([1 - sigma, state.clean], [sigma, fresh]) : mix([sigma, fresh]);
+    const clean = predictClean(x, sigma, await velocity(x, sigma * TIMESTEPS));
+    Object.assign(state, { step: step + 1, clean });
+    yield clean;
+  }
+}
+
+/** `noise` draws one latent's worth, from the start of its stream even when `state` resumes a run. */
+export function sample(
+  config: SamplerConfig,
+  steps: number,
+  velocity: Velocity,
+  noise: () => Floats,
+  state: SamplerState = { step: 0 },
+): Trajectory {
   const sigmas = schedule(config, steps);
   switch (config.kind) {
     case "rcm":
-      return rcm(velocity, sigmas, noise);
+      return rcm(velocity, sigmas, noise, state);
     case "euler":
-      return euler(velocity, sigmas, noise());
+      return euler(velocity, sigmas, noise(), state);
     case "unipc":
-      return unipc(velocity, sigmas, noise(), config.order);
+      return unipc(velocity, sigmas, noise(), config.order, state);
   }
 }

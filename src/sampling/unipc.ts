@@ -1,12 +1,6 @@
 /** UniPC (Zhao et al., 2023), variant bh2: a multistep solver that corrects each step with the next one's model output. */
-import { range, sum, type Floats } from "../core/tensor";
-import { mix, predictClean, TIMESTEPS, type Trajectory, type Velocity } from "./flow";
-
-/** What the model made of one noise level. */
-interface Estimate {
-  sigma: number;
-  clean: Floats;
-}
+import { sum, type Floats } from "../core/tensor";
+import { mix, predictClean, TIMESTEPS, type Estimate, type SamplerState, type Trajectory, type Velocity } from "./flow";
 
 function logSignalToNoise(sigma: number): number {
   return Math.log((1 - sigma) / sigma);
@@ -40,20 +34,25 @@ function advance(x: Floats, sigma: number, base: Estimate, others: readonly Esti
   );
 }
 
-export async function* unipc(velocity: Velocity, sigmas: readonly number[], x: Floats, order: number): Trajectory {
+export async function* unipc(
+  velocity: Velocity,
+  sigmas: readonly number[],
+  first: Floats,
+  order: number,
+  state: SamplerState = { step: 0 },
+): Trajectory {
   const steps = sigmas.length - 1;
-  // The estimates that the last prediction used, newest first, and the point it started from.
-  let history: Estimate[] = [];
-  let start = x;
-  for (const step of range(steps)) {
+  while (state.step < steps) {
+    const { step, x = first, start = first, history = [] } = state;
     const sigma = Math.fround(sigmas[step]);
     const timestep = Math.trunc(sigmas[step] * TIMESTEPS);
     const estimate = { sigma, clean: predictClean(x, sigma, await velocity(x, timestep)) };
+    if (step < steps - 1) {
+      state.start = step > 0 ? advance(start, sigma, history[0], [...history.slice(1), estimate]) : start;
+      state.history = [estimate, ...history].slice(0, Math.min(order, steps - step));
+      state.x = advance(state.start, Math.fround(sigmas[step + 1]), estimate, state.history.slice(1));
+    }
+    Object.assign(state, { step: step + 1, clean: estimate.clean });
     yield estimate.clean;
-    if (step === steps - 1) return;
-
-    if (step > 0) start = advance(start, sigma, history[0], [...history.slice(1), estimate]);
-    history = [estimate, ...history].slice(0, Math.min(order, steps - step));
-    x = advance(start, Math.fround(sigmas[step + 1]), estimate, history.slice(1));
   }
 }

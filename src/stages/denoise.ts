@@ -1,3 +1,4 @@
+import { required } from "../core/errors";
 import { seededNoise } from "../core/noise";
 import { sizeOf, type Tensor } from "../core/tensor";
 import { guided } from "../sampling/flow";
@@ -8,20 +9,19 @@ import type { DenoiseInput, OnProgress, OnStep } from "./types";
 
 export async function denoise(dit: Dit, input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor> {
   const { latentShape, texts, steps } = input;
-  const blocks = steps * texts.length * input.dit.config.layers;
-  let done = 0;
-  await onProgress("running", done, blocks);
-  const prepared = await dit.prepare(latentShape, texts, () => onProgress("running", ++done, blocks));
+  const state = { step: 0, ...input.resume };
+  const blocksInStep = texts.length * input.dit.config.layers;
+  let done = state.step * blocksInStep;
+  const report = (): void | Promise<void> => onProgress("running", done++, steps * blocksInStep);
+  await report();
+  const prepared = await dit.prepare(latentShape, texts, report, input.layout);
   const [positive, negative] = prepared.velocities;
   const velocity = texts.length > 1 ? guided(positive, negative, input.guidance) : positive;
 
   const noise = seededNoise(input.seed);
-  const latents: Tensor = { shape: latentShape, data: new Float32Array() };
-  let step = 0;
-  for await (const clean of sample(input.sampler, steps, velocity, () => noise(sizeOf(latentShape)))) {
-    latents.data = clean;
-    await onStep(++step, latentFrame(latents, 0));
+  for await (const data of sample(input.sampler, steps, velocity, () => noise(sizeOf(latentShape)), state)) {
+    await onStep(state.step, latentFrame({ shape: latentShape, data }, 0), { ...state });
   }
   await prepared.dispose();
-  return latents;
+  return { shape: latentShape, data: required(state.clean, "the last step's result") };
 }

@@ -1,13 +1,18 @@
 import type { DitConfig } from "../core/configs";
 import type { Part } from "../core/manifest";
 import { disposeAll, inTurn, type Bindings, type Program, type Runtime } from "../core/runtime";
-import { assertFinite, range, type Shape, type Tensor } from "../core/tensor";
+import { assertFinite, range, sizeOf, type Floats, type Shape, type Tensor } from "../core/tensor";
 import type { Graph } from "../graph/graph";
-import { blockPrefix, ditGraphs, smallestDitGraphs, type DitGraphs } from "../models/wan-dit";
+import type { DitGraphs } from "../models/wan-dit";
+import { Chunks, WHOLE, type Chunking } from "../models/wan-dit-chunks";
 import { padText, ropeTables, textRowsFor, timestepSinusoid } from "../models/wan-dit-inputs";
 import type { Velocity } from "../sampling/flow";
+import { DitWeights } from "./dit-weights";
 import type { OnProgress } from "./types";
-import { Weights, type ReadBlob } from "./weights";
+import type { ReadBlob } from "./weights";
+
+type Programs = { [Name in keyof DitGraphs]: Program };
+type OnBlock = () => void | Promise<void>;
 
 /** The DiT compiled for one shape, with one velocity function for each text. */
 export interface PreparedDit {
@@ -15,81 +20,149 @@ export interface PreparedDit {
   dispose(): Promise<void>;
 }
 
-/** The DiT's weights, resident on the device. They outlive a job. */
+/** What cross-attention takes from a text. It does not depend on the step. */
+interface Prompt {
+  /** For each layer. */
+  keys: Bindings[];
+  bias: Bindings;
+}
+
+/** Zeros under the names of a graph's outputs. */
+function buffersFor(runtime: Runtime, graph: Graph, shapeOf = (shape: Shape): Shape => shape): Bindings {
+  return Object.fromEntries([...graph.outputs].map(([{ shape }, name]) => [name, runtime.zeros(shapeOf(shape))]));
+}
+
+/** Moves outputs into our own buffers. Unlike the runtime's pooled ones, those are freed when the job ends. */
+function keep(outputs: Bindings, buffers: Bindings, offset = 0): Bindings {
+  for (const [name, output] of Object.entries(outputs)) buffers[name].write(offset, output);
+  disposeAll(outputs);
+  return buffers;
+}
+
+/** Forward passes at one shape. Nothing leaves the device between a pass's input and its output. */
+class Passes {
+  /** For each chunk. */
+  private readonly ropes: Bindings[];
+  /** The whole clip's keys and values in the current layer, if it has more than one chunk. */
+  private readonly attended: Bindings = {};
+  private readonly attendedPerChunk: number = 0;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly config: DitConfig,
+    private readonly weights: DitWeights,
+    private readonly chunks: Chunks,
+    private readonly graphs: DitGraphs,
+    private readonly programs: Programs,
+    latentShape: Shape,
+  ) {
+    const { cos, sin } = ropeTables(config, latentShape);
+    this.ropes = range(chunks.count).map((index) => ({
+      cos: runtime.upload(chunks.rowsOf(cos, index)),
+      sin: runtime.upload(chunks.rowsOf(sin, index)),
+    }));
+    if (!graphs.share) return;
+    this.attended = buffersFor(runtime, graphs.share, (shape) => shape.with(0, cos.shape[0]));
+    this.attendedPerChunk = sizeOf([...graphs.share.outputs.keys()][0].shape);
+  }
+
+  async read({ text, bias }: { text: Tensor; bias: Tensor }): Promise<Prompt> {
+    const { runtime, weights, programs } = this;
+    const input = { text: runtime.upload(text) };
+    const context = await programs.text.run({ ...weights.outer, ...input });
+    const keys: Bindings[] = [];
+    for await (const [, layer] of weights.layers("keys")) {
+      keys.push(keep(await programs.keys.run({ ...layer, ...context }), buffersFor(runtime, this.graphs.keys)));
+    }
+    disposeAll(input, context);
+    return { keys, bias: { textBias: runtime.upload(bias) } };
+  }
+
+  async forward(latents: Floats, timestep: number, { keys, bias }: Prompt, onBlock: OnBlock): Promise<Floats> {
+    const { runtime, weights, programs, chunks, ropes } = this;
+    const states = await inTurn(ropes, async (_, index) => {
+      const sinusoid = runtime.upload(timestepSinusoid(this.config, timestep));
+      const inputs = { latents: runtime.upload(chunks.cut(latents, index)), sinusoid };
+      const state = await programs.embed.run({ ...weights.outer, ...inputs });
+      disposeAll(inputs);
+      return state;
+    });
+    for await (const [index, layer] of weights.layers("block")) {
+      await this.runLayer({ ...layer, ...keys[index], ...bias }, states);
+      await onBlock();
+    }
+    const outputs = await inTurn(states, (state) => programs.head.run({ ...weights.outer, ...state }));
+    const velocity = chunks.join(await inTurn(outputs, ({ velocity }) => velocity.read()));
+    disposeAll(...states, ...outputs);
+    assertFinite(velocity, "the DiT's output");
+    return velocity;
+  }
+
+  async dispose(): Promise<void> {
+    disposeAll(this.attended, ...this.ropes);
+    await inTurn(Object.values(this.programs), (program) => program.dispose());
+  }
+
+  /** Replaces each chunk's `x`. */
+  private async runLayer(layer: Bindings, states: Bindings[]): Promise<void> {
+    const { ropes, attended } = this;
+    const { share, block } = this.programs;
+    if (share) {
+      for (const [index, state] of states.entries()) {
+        keep(await share.run({ ...layer, ...ropes[index], ...state }), attended, index * this.attendedPerChunk);
+      }
+    }
+    for (const [index, state] of states.entries()) {
+      const { y } = await block.run({ ...layer, ...attended, ...ropes[index], ...state });
+      state.x.dispose();
+      state.x = y;
+    }
+  }
+}
+
+/** The DiT with its weights loaded. It outlives a job. */
 export class Dit {
   private constructor(
     private readonly runtime: Runtime,
     private readonly part: Part<DitConfig>,
-    private readonly outer: Bindings,
-    private readonly layers: Bindings[],
+    private readonly weights: DitWeights,
   ) {}
 
-  static async load(runtime: Runtime, readBlob: ReadBlob, part: Part<DitConfig>, onProgress: OnProgress): Promise<Dit> {
-    const { config, bits } = part;
-    const weights = new Weights(part, readBlob);
-    const { text, embed, head, keys, block } = smallestDitGraphs(config, bits);
-    const bind = async (graphs: Graph[], prefix?: string): Promise<Bindings> => {
-      const groups = await inTurn(graphs, (graph) => weights.bind(runtime, graph, prefix));
-      return Object.fromEntries(groups.flatMap((group) => Object.entries(group)));
-    };
-    const outer = await bind([text, embed, head]);
-    const layers = await inTurn(range(config.layers), async (layer) => {
-      const bound = await bind([keys, block], blockPrefix(layer));
-      await onProgress("loading", layer + 1, config.layers);
-      return bound;
-    });
-    return new Dit(runtime, part, outer, layers);
+  static async load(
+    runtime: Runtime,
+    readBlob: ReadBlob,
+    part: Part<DitConfig>,
+    onProgress: OnProgress,
+    residentLayers = part.config.layers,
+  ): Promise<Dit> {
+    const weights = new DitWeights(runtime, readBlob, part);
+    await weights.load(residentLayers, onProgress);
+    return new Dit(runtime, part, weights);
   }
 
   /** `onBlock` is called after each block of each pass. */
-  async prepare(latentShape: Shape, texts: Tensor[], onBlock: () => void | Promise<void>): Promise<PreparedDit> {
-    const { runtime, outer, layers } = this;
+  async prepare(
+    latentShape: Shape,
+    texts: Tensor[],
+    onBlock: OnBlock,
+    chunking: Chunking = WHOLE,
+  ): Promise<PreparedDit> {
+    const { runtime } = this;
     const { config, bits } = this.part;
     const rows = textRowsFor(config, texts);
-    const graphs = ditGraphs({ kernels: runtime.kernels, bits }, config, latentShape, rows);
-    const programs = {} as Record<keyof DitGraphs, Program>;
-    for (const name of Object.keys(graphs) as (keyof DitGraphs)[]) {
-      programs[name] = await runtime.compile(graphs[name].encode());
+    const chunks = new Chunks(config, latentShape, chunking);
+    const graphs = chunks.graphs({ kernels: runtime.kernels, bits }, rows);
+    const programs = {} as Programs;
+    for (const [name, graph] of Object.entries(graphs)) {
+      programs[name as keyof Programs] = await runtime.compile(graph.encode());
     }
-    const tables = ropeTables(config, latentShape);
-    const rope = { cos: runtime.upload(tables.cos), sin: runtime.upload(tables.sin) };
-
-    // Cross-attention's keys and values do not depend on the step.
-    const prompts = await inTurn(texts, async (embedding) => {
-      const padded = padText(config, embedding, rows);
-      const text = { text: runtime.upload(padded.text) };
-      const context = await programs.text.run({ ...outer, ...text });
-      const keys = await inTurn(layers, (layer) => programs.keys.run({ ...layer, ...context }));
-      disposeAll(text, context);
-      return { keys, bias: { textBias: runtime.upload(padded.bias) } };
-    });
-
-    const velocities = prompts.map(({ keys, bias }): Velocity => {
-      return async (latents, timestep) => {
-        const inputs = {
-          latents: runtime.upload({ shape: latentShape, data: latents }),
-          sinusoid: runtime.upload(timestepSinusoid(config, timestep)),
-        };
-        const state = await programs.embed.run({ ...outer, ...inputs });
-        for (const [index, layer] of layers.entries()) {
-          const { y } = await programs.block.run({ ...layer, ...keys[index], ...bias, ...rope, ...state });
-          state.x.dispose();
-          state.x = y;
-          await onBlock();
-        }
-        const outputs = await programs.head.run({ ...outer, ...state });
-        const { data } = await outputs.velocity.read();
-        disposeAll(inputs, state, outputs);
-        assertFinite(data, "the DiT's output");
-        return data;
-      };
-    });
-
+    const passes = new Passes(runtime, config, this.weights, chunks, graphs, programs, latentShape);
+    const prompts = await inTurn(texts, (embedding) => passes.read(padText(config, embedding, rows)));
     return {
-      velocities,
-      async dispose() {
-        disposeAll(rope, ...prompts.flatMap(({ keys, bias }) => [...keys, bias]));
-        await inTurn(Object.values(programs), (program) => program.dispose());
+      velocities: prompts.map((prompt) => (latents, timestep) => passes.forward(latents, timestep, prompt, onBlock)),
+      dispose() {
+        disposeAll(...prompts.flatMap(({ keys, bias }) => [...keys, bias]));
+        return passes.dispose();
       },
     };
   }

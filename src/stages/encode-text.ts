@@ -6,7 +6,7 @@ import { embeddingTable, finalNormGraph, layerGraph, layerPrefix, positionBucket
 import type { EncodedText, OnProgress, TextInput } from "./types";
 import { Weights, type ReadBlob } from "./weights";
 
-/** Holds one layer's weights at a time, and takes every prompt through a layer before it reads the next. */
+/** Holds one layer's weights at a time, and takes every prompt through a layer before it binds the next. */
 export async function encodeText(
   runtime: Runtime,
   readBlob: ReadBlob,
@@ -30,15 +30,14 @@ export async function encodeText(
     const graphs = texts.map(({ ids }): Graph => build({ kernels: runtime.kernels, bits }, config, ids.length));
     const programs = await inTurn(graphs, (graph) => runtime.compile(graph.encode()));
     compiled.push(...programs);
-    for (const [index, prefix] of prefixes.entries()) {
-      const bound = await weights.bind(runtime, graphs[0], prefix);
+    let done = 0;
+    for await (const bound of weights.stream(runtime, [graphs[0]], prefixes)) {
       for (const [which, lane] of lanes.entries()) {
         const { y } = await programs[which].run({ ...bound, ...lane });
         lane.x.dispose();
         lane.x = y;
       }
-      disposeAll(bound);
-      await report?.("running", index + 1, prefixes.length);
+      await report?.("running", ++done, prefixes.length);
     }
   }
 

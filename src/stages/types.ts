@@ -3,8 +3,18 @@ import type { DitConfig, SamplerConfig, TextConfig } from "../core/configs";
 import type { Outcome } from "../core/errors";
 import type { Notice } from "../core/events";
 import type { Contents, DecoderPart, Part } from "../core/manifest";
-import type { Device } from "../core/runtime";
+import type { Device, Tuning } from "../core/runtime";
 import type { Picture, Shape, Size, Tensor } from "../core/tensor";
+import type { Chunking } from "../models/wan-dit-chunks";
+import type { SamplerState } from "../sampling/flow";
+
+export type { SamplerState };
+
+/** How the DiT is fitted to a device. It changes no result. */
+export interface DitLayout extends Chunking {
+  /** The other layers' weights are read again for each pass. */
+  residentLayers: number;
+}
 
 export type OnProgress = (task: "loading" | "running", done: number, total: number) => void | Promise<void>;
 
@@ -33,10 +43,13 @@ export interface DenoiseInput {
   steps: number;
   guidance: number;
   seed: number;
+  layout?: DitLayout | undefined;
+  /** A checkpoint of an earlier run with the same input. */
+  resume?: SamplerState | undefined;
 }
 
-/** Given the current guess at the first latent frame. The next step waits for it. */
-export type OnStep = (step: number, firstFrame: Tensor) => void | Promise<void>;
+/** Given the current guess at the first latent frame, and a checkpoint. The next step waits for it. */
+export type OnStep = (step: number, firstFrame: Tensor, checkpoint?: SamplerState) => void | Promise<void>;
 
 export interface DecodeInput {
   decoder: DecoderPart;
@@ -44,6 +57,8 @@ export interface DecodeInput {
   /** Frames are cropped about their centre to this size, and those past this count are left out. */
   size: Size;
   frames: number;
+  /** The strips that a frame is decoded in, which changes no result. */
+  bands?: number | undefined;
 }
 
 export type OutputFormat = "mp4" | "png";
@@ -59,6 +74,14 @@ export interface Rendered {
   notices: Notice[];
 }
 
+/** Forward passes of the benchmark's DiT. */
+export interface PassesInput {
+  latentShape: Shape;
+  chunking: Chunking;
+  layers: number;
+  passes: number;
+}
+
 export interface Stages {
   encodeText(input: TextInput, onProgress: OnProgress): Promise<EncodedText[]>;
   denoise(input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor>;
@@ -71,6 +94,8 @@ export interface Site {
   device: Device;
   pack: string;
   useStore: boolean;
+  /** For what grows with a clip's length. Without one, that stays in memory. */
+  spoolFolder?: string | undefined;
 }
 
 type Remoted<Method> = Method extends (...inputs: infer Inputs) => Promise<infer Result>
@@ -80,4 +105,9 @@ type Remoted<Method> = Method extends (...inputs: infer Inputs) => Promise<infer
 /** What the stage worker exposes. Failures come back as data, because comlink drops an error's code. */
 export type StageWorkerApi = { [Name in keyof Stages]: Remoted<Stages[Name]> } & {
   findWrongKernel(device: Device): Promise<Outcome<string | undefined>>;
+  tune(device: Device): Promise<Outcome<Tuning[]>>;
+  timePasses(device: Device, input: PassesInput): Promise<Outcome<number[]>>;
 };
+
+/** What a worker says unasked: the Web Lock that it holds for life, and each change to the GPU bytes that it holds. */
+export type WorkerNews = { lifeLock: string } | { gpuBytes: number };

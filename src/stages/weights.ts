@@ -2,11 +2,18 @@ import { TabreelError } from "../core/errors";
 import { decodeFloats, FLOAT_BYTES } from "../core/floats";
 import { bitsOf, bytesOf, storedBytes, type BlobRef, type Contents, type StoredTensor } from "../core/manifest";
 import { codeBytes, dequantize, scaleBytes } from "../core/quantization";
-import type { Bindings, Runtime } from "../core/runtime";
-import { assertFinite, sizeOf, type Bytes, type Floats, type Tensor } from "../core/tensor";
+import { disposeAll, type Bindings, type Runtime } from "../core/runtime";
+import { assertFinite, sizeOf, type Bytes, type Elements, type Floats, type Tensor } from "../core/tensor";
 import { scalesOf, type Graph, type WeightUse } from "../graph/graph";
 
 export type ReadBlob = (blob: BlobRef, start: number, end: number) => Promise<Bytes>;
+
+/** Weights as the graph inputs that they will be. */
+type Fetched = [name: string, tensor: Tensor<Elements>][];
+
+function upload(runtime: Runtime, fetched: Fetched, replaced: Bindings = {}): Bindings {
+  return Object.fromEntries(fetched.map(([name, tensor]) => [name, runtime.upload(tensor, replaced[name])]));
+}
 
 /** Reads one part of a pack. */
 export class Weights {
@@ -21,24 +28,19 @@ export class Weights {
 
   /** Uploads every weight that the graph takes. In the pack their names start with `prefix`. */
   async bind(runtime: Runtime, graph: Graph, prefix = ""): Promise<Bindings> {
-    const bindings: Bindings = {};
-    const shapes = Object.fromEntries(graph.inputs.map(({ name, shape }) => [name, shape]));
-    const upload = (name: string, data: Floats | Bytes): void => {
-      // ReLU and some GPUs swallow a NaN, so checking only the activations would miss one here.
-      if (data instanceof Float32Array) assertFinite(data, `the weight ${prefix}${name}`);
-      bindings[name] = runtime.upload({ shape: shapes[name], data });
-    };
-    for (const use of graph.weights) {
-      const { type, shape, offset } = this.find({ ...use, name: prefix + use.name });
-      if (type === "q8" || type === "q4") {
-        const codes = codeBytes(sizeOf(shape), bitsOf(type));
-        upload(use.name, await this.read(offset, codes));
-        upload(scalesOf(use.name), decodeFloats("f16", await this.read(offset + codes, scaleBytes(sizeOf(shape)))));
-      } else {
-        upload(use.name, decodeFloats(type, await this.read(offset, storedBytes(type, shape))));
-      }
-    }
-    return bindings;
+    return upload(runtime, await this.fetch([graph], prefix));
+  }
+
+  /** Binds the graphs' weights under each prefix in turn. The next ones are read while the caller uses these. */
+  async *bindEach(runtime: Runtime, graphs: Graph[], prefixes: string[]): AsyncGenerator<Bindings, void> {
+    for await (const fetched of this.fetchEach(graphs, prefixes)) yield upload(runtime, fetched);
+  }
+
+  /** The same through one set of buffers, so that each set of weights lasts only until the next. */
+  async *stream(runtime: Runtime, graphs: Graph[], prefixes: string[]): AsyncGenerator<Bindings, void> {
+    let bound: Bindings = {};
+    for await (const fetched of this.fetchEach(graphs, prefixes)) yield (bound = upload(runtime, fetched, bound));
+    disposeAll(bound);
   }
 
   /** Reads only the given rows of a matrix. */
@@ -53,6 +55,38 @@ export class Weights {
     const data = new Float32Array(indices.length * width);
     indices.forEach((index, position) => data.set(rows.get(index) ?? [], position * width));
     return { shape: [indices.length, width], data };
+  }
+
+  private async *fetchEach(graphs: Graph[], prefixes: string[]): AsyncGenerator<Fetched, void> {
+    let ahead: Promise<Fetched> | undefined;
+    for (const [index, prefix] of prefixes.entries()) {
+      const fetched = await (ahead ?? this.fetch(graphs, prefix));
+      ahead = index + 1 < prefixes.length ? this.fetch(graphs, prefixes[index + 1]) : undefined;
+      // A failure is thrown when its turn comes.
+      ahead?.catch(() => undefined);
+      yield fetched;
+    }
+  }
+
+  /** Starts all its reads at once, so that they go on while this thread is busy. */
+  private async fetch(graphs: Graph[], prefix: string): Promise<Fetched> {
+    const shapes = Object.fromEntries(graphs.flatMap(({ inputs }) => inputs).map(({ name, shape }) => [name, shape]));
+    const input = (name: string, data: Floats | Bytes): Fetched[number] => {
+      // ReLU and some GPUs swallow a NaN, so checking only the activations would miss one here.
+      if (data instanceof Float32Array) assertFinite(data, `the weight ${prefix}${name}`);
+      return [name, { shape: shapes[name], data }];
+    };
+    const reads = graphs
+      .flatMap(({ weights }) => weights)
+      .map(async (use): Promise<Fetched> => {
+        const { type, shape, offset } = this.find({ ...use, name: prefix + use.name });
+        const bytes = await this.read(offset, storedBytes(type, shape));
+        if (type !== "q8" && type !== "q4") return [input(use.name, decodeFloats(type, bytes))];
+        const codes = codeBytes(sizeOf(shape), bitsOf(type));
+        const scales = decodeFloats("f16", bytes.subarray(codes));
+        return [input(use.name, bytes.subarray(0, codes)), input(scalesOf(use.name), scales)];
+      });
+    return (await Promise.all(reads)).flat();
   }
 
   private async row({ type, shape: [count, width], offset }: StoredTensor, index: number): Promise<Floats> {
@@ -76,12 +110,13 @@ export class Weights {
   }
 
   private async read(offset: number, length: number): Promise<Bytes> {
-    const pieces: Bytes[] = [];
+    const reads: Promise<Bytes>[] = [];
     for (const blob of this.part.blobs) {
       const [start, end] = [Math.max(offset, 0), Math.min(offset + length, blob.bytes)];
-      if (start < end) pieces.push(await this.readBlob(blob, start, end));
+      if (start < end) reads.push(this.readBlob(blob, start, end));
       offset -= blob.bytes;
     }
+    const pieces = await Promise.all(reads);
     if (pieces.length === 1) return pieces[0];
     const joined = new Uint8Array(length);
     let at = 0;

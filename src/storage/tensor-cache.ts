@@ -45,6 +45,10 @@ export class TensorCache {
     }
   }
 
+  async delete(...keys: string[]): Promise<void> {
+    await Promise.allSettled([delMany(keys, this.values), delMany(keys, this.usage)]);
+  }
+
   private touch(key: string, value: unknown): Promise<void> {
     return set(key, { bytes: bytesIn(value), lastUsed: Date.now() } satisfies Usage, this.usage);
   }
@@ -53,7 +57,6 @@ export class TensorCache {
     const newestFirst = (await entries<string, Usage>(this.usage)).sort(([, a], [, b]) => b.lastUsed - a.lastUsed);
     let total = 0;
     const stale = newestFirst.filter(([, { bytes }]) => (total += bytes) > this.budgetBytes).map(([key]) => key);
-    await delMany(stale, this.values);
-    await delMany(stale, this.usage);
+    await this.delete(...stale);
   }
 }

@@ -78,13 +78,13 @@ export function blobReader(
   store: WeightStore | undefined,
 ): (blob: BlobRef, start: number, end: number) => Promise<Bytes> {
   // Reads run forward through a part, so the last two fetched blobs answer nearly all of them.
-  let recent: { sha256: string; bytes: Bytes }[] = [];
+  let recent: { sha256: string; bytes: Promise<Bytes> }[] = [];
   return async (blob, start, end) => {
     const file = await store?.find(blob);
     if (file) return new Uint8Array(await file.slice(start, end).arrayBuffer());
     const { sha256 } = blob;
-    const entry = recent.find((other) => other.sha256 === sha256) ?? { sha256, bytes: await fetchBlob(pack, blob) };
+    const entry = recent.find((other) => other.sha256 === sha256) ?? { sha256, bytes: fetchBlob(pack, blob) };
     recent = [entry, ...recent.filter((other) => other !== entry)].slice(0, 2);
-    return entry.bytes.slice(start, end);
+    return (await entry.bytes).slice(start, end);
   };
 }

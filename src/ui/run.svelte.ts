@@ -82,6 +82,7 @@ export class Run {
         this.preview = event;
         break;
       case "step":
+      case "memory":
         break;
     }
   }

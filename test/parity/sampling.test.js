@@ -43,3 +43,22 @@ test.each(readJson(FIXTURES, "noise.json"))(
     }
   },
 );
+
+test.each([
+  [{ kind: "rcm" }, 4],
+  [{ kind: "euler", shift: 3, spacing: "trailing" }, 5],
+  [{ kind: "unipc", shift: 8, order: 3 }, 7],
+])("%j resumes from a copy of its state after any step, with the same result", async (config, steps) => {
+  const follow = async (state) => {
+    const [noise, checkpoints] = [seededNoise(3), []];
+    for await (const guess of sample(config, steps, velocity, () => noise(16), state)) {
+      checkpoints.push({ guess, state: structuredClone(state) });
+    }
+    return checkpoints;
+  };
+  const whole = await follow({ step: 0 });
+  expect(whole).toHaveLength(steps);
+  for (const [index, { state }] of whole.entries()) {
+    expect(await follow(structuredClone(state))).toEqual(whole.slice(index + 1));
+  }
+});

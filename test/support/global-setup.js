@@ -2,9 +2,9 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { build } from "vite";
 import { findChrome } from "../../server/chrome";
-import { app } from "../../vite.config";
+import { buildHarness } from "./build-harness";
+import { ensureInstalled } from "./install";
 
 function succeeds(command) {
   return spawnSync(command, { shell: true, stdio: "inherit" }).status === 0;
@@ -20,18 +20,9 @@ function installChrome() {
 
 export default async function setup({ provide }) {
   if (!findChrome()) installChrome();
+  ensureInstalled("onnxruntime-node");
   const scratch = mkdtempSync(join(tmpdir(), "tabreel-test-"));
-  const harness = join(scratch, "harness");
-  const root = join(import.meta.dirname, "harness");
-  await build({
-    ...app,
-    configFile: false,
-    logLevel: "warn",
-    root,
-    publicDir: false,
-    build: { outDir: harness, emptyOutDir: true },
-  });
   provide("scratch", scratch);
-  provide("harness", harness);
+  provide("harness", await buildHarness(join(scratch, "harness")));
   return () => rmSync(scratch, { recursive: true, force: true });
 }

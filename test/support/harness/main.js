@@ -1,5 +1,7 @@
 /** Gives tests the client, and each stage by itself with its float outputs. Tensors cross as plain arrays. */
 import { createTabreel } from "../../../src/client";
+import { Crew } from "../../../src/client/crew";
+import { StageWorker } from "../../../src/client/stage-worker";
 import { decodersOf } from "../../../src/core/manifest";
 import { chooseVideoFormat, encodeMp4 } from "../../../src/media/mp4";
 import { fetchManifest, packUrl } from "../../../src/net/pack-host";
@@ -8,6 +10,7 @@ import { openRuntime } from "../../../src/runtime/ort-runtime";
 import { Decoder } from "../../../src/stages/decode";
 import { Dit } from "../../../src/stages/dit";
 import { encodeText } from "../../../src/stages/encode-text";
+import { spoolFolder } from "../../../src/storage/spools";
 import { TensorCache } from "../../../src/storage/tensor-cache";
 import { blobReader } from "../../../src/storage/weight-store";
 import { Graph } from "../../../src/graph/graph";
@@ -18,6 +21,7 @@ import { seededNoise } from "../../../src/core/noise";
 const models = new URL("models/", location.href).href;
 const tensor = ({ shape, data }) => ({ shape, data: Float32Array.from(data) });
 const ignore = () => {};
+const never = new AbortController().signal;
 let runtime;
 
 async function open(model) {
@@ -39,20 +43,20 @@ globalThis.harness = {
     return (await encodeText(runtime, read, input, ignore)).map(({ embedding }) => [...embedding.data]);
   },
 
-  async velocity({ model, latents, texts, timestep }) {
+  async velocity({ model, latents, texts, timestep, layout }) {
     const { read, dit } = await open(model);
     const prepared = await (
-      await Dit.load(runtime, read, dit, ignore)
-    ).prepare(latents.shape, texts.map(tensor), ignore);
+      await Dit.load(runtime, read, dit, ignore, layout?.residentLayers)
+    ).prepare(latents.shape, texts.map(tensor), ignore, layout);
     const velocity = await prepared.velocities[0](tensor(latents).data, timestep);
     await prepared.dispose();
     return [...velocity];
   },
 
-  async decode({ model, kind, latents, count }) {
+  async decode({ model, kind, latents, count, bands }) {
     const { read, manifest } = await open(model);
     const part = decodersOf(manifest).find((decoder) => decoder.kind === kind);
-    const decoder = await Decoder.load(runtime, read, part, latents.shape);
+    const decoder = await Decoder.load(runtime, read, part, latents.shape, bands);
     const frames = await Array.fromAsync(decoder.frames(tensor(latents), count));
     return frames.flatMap(({ data }) => [...data].map((value) => Math.min(1, Math.max(0, value))));
   },
@@ -82,6 +86,31 @@ globalThis.harness = {
     const pictures = Array.from({ length: frames }, () => ({ width, height, pixels }));
     const video = await encodeMp4(pictures, await chooseVideoFormat({ width, height }, 16));
     return [...new Uint8Array(await video.arrayBuffer())];
+  },
+
+  async timePasses({ device, latentShape }) {
+    const input = { latentShape, chunking: { rows: Infinity, headGroups: 1 }, layers: 1, passes: 4 };
+    return new StageWorker("benchmark").call(never, (remote) => remote.timePasses(device, input));
+  },
+
+  /** Decodes noise to an MP4 with the starter's decoder, and weighs the page and its workers `at` those frames. */
+  async weighDecode({ size, frames, at }) {
+    const [decoder] = decodersOf((await open("starter")).manifest);
+    const shape = [16, 1 + Math.ceil((frames - 1) / 4), size.height / 8, size.width / 8];
+    const latents = { shape, data: seededNoise(1)(shape.reduce((a, b) => a * b)) };
+    const site = { device: { backend: "wasm" }, pack: packUrl(models, "starter"), spoolFolder: await spoolFolder() };
+    const bytesAtFrame = {};
+    const weigh = async (_, done) => {
+      if (at.includes(done)) bytesAtFrame[done] = (await performance.measureUserAgentSpecificMemory()).bytes;
+    };
+    const { files } = await new Crew()
+      .stagesFor(site, never)
+      .render({ decoder, latents, size, frames, format: "mp4", fps: 16 }, weigh);
+    return { bytesAtFrame, fileBytes: files[0].size };
+  },
+
+  async plan(request) {
+    return (globalThis.reel ??= await createTabreel({ models })).plan(request);
   },
 
   /** Runs a job to its end. `cancelAt` is a pattern for the JSON of the event at which to abort. */

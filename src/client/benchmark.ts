@@ -1,0 +1,84 @@
+/** What Wan 2.1 would take on this device, from its real graphs over made-up weights. */
+import { standInManifest } from "../bench/stand-in";
+import type { Emit } from "../core/events";
+import type { Manifest } from "../core/manifest";
+import { parseRequest, type GenerateRequest } from "../core/request";
+import type { Work } from "../core/runtime";
+import { flopsOf, secondsFor } from "../graph/cost";
+import { planJob, type JobPlan } from "../pipeline/plan";
+import { chooseDevice, describeDevice, knownTunings, withSpeed } from "./choose-device";
+import { fitTo } from "./run-job";
+import { StageWorker } from "./stage-worker";
+
+type Clip = readonly [size: string, frames: number];
+
+const CLIPS: Clip[] = [
+  ["320x192", 17],
+  ["640x368", 33],
+  ["832x480", 33],
+  ["832x480", 81],
+];
+/** For devices that are too slow to time a block of any of those. */
+const FRAGMENTS: Clip[] = [
+  ["64x64", 1],
+  ["320x192", 1],
+];
+const LONGEST_BLOCK_SECONDS = 6;
+
+export interface BenchmarkReport {
+  device: string;
+  /** Each configuration that passed the self-test, with its FLOPs a second. */
+  variants: { name: string; rates: Work }[];
+  /** A pass with one layer, at the largest size that takes a few seconds. */
+  block: { tokens: number; seconds: number; estimatedSeconds: number; flopsPerSecond: number };
+  clips: { size: string; frames: number; memoryBytes: number; estimatedSeconds: number }[];
+}
+
+export async function benchmark(
+  choices: Pick<GenerateRequest, "backend" | "precision">,
+  signal: AbortSignal,
+  emit: Emit,
+): Promise<BenchmarkReport> {
+  const manifest = standInManifest();
+  const plan = ([size, frames]: Clip, model: Manifest = manifest): JobPlan =>
+    planJob(parseRequest({ ...choices, prompt: "A fox trots through fresh snow", size, frames }), model, {
+      format: "mp4",
+      previews: true,
+    });
+  const { backend, precision } = plan(CLIPS[0]);
+  let description = "";
+  const note: Emit = (event) => {
+    if (event.type === "device") description = event.description;
+    emit(event);
+  };
+  const chosen = await withSpeed(await chooseDevice(backend, signal, note, precision), signal);
+  const { abilities, ...device } = chosen;
+
+  const { dit } = manifest.parts;
+  const oneLayer = { ...manifest, parts: { ...manifest.parts, dit: { ...dit, config: { ...dit.config, layers: 1 } } } };
+  const blocks = [...FRAGMENTS, ...CLIPS].map((clip) => {
+    const job = plan(clip, oneLayer);
+    const { layout, work } = fitTo(job, chosen).dit;
+    return { job, layout, work, estimatedSeconds: secondsFor(work, abilities.speed.rates) };
+  });
+  const { job, layout, work, estimatedSeconds } =
+    blocks.findLast(({ estimatedSeconds }) => estimatedSeconds <= LONGEST_BLOCK_SECONDS) ?? blocks[0];
+  const worker = new StageWorker("benchmark");
+  const input = { latentShape: job.latentShape, chunking: layout, layers: 1, passes: 3 };
+  const passes = await worker.call(signal, (remote) => remote.timePasses(device, input)).finally(() => worker.end());
+  const seconds = Math.min(...passes.slice(1));
+
+  const tunings = device.backend === "webgpu" ? await knownTunings() : [];
+  return {
+    device: description,
+    variants: (tunings.length > 0 ? tunings : [{ device, speed: abilities.speed }]).map(({ device, speed }) => ({
+      name: describeDevice(device),
+      rates: speed.rates,
+    })),
+    block: { tokens: job.tokens, seconds, estimatedSeconds, flopsPerSecond: flopsOf(work) / seconds },
+    clips: CLIPS.map((clip) => {
+      const { bytes, seconds = NaN } = fitTo(plan(clip), chosen);
+      return { size: clip[0], frames: clip[1], memoryBytes: Math.round(bytes), estimatedSeconds: Math.round(seconds) };
+    }),
+  };
+}

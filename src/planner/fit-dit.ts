@@ -1,0 +1,118 @@
+import type { DitConfig } from "../core/configs";
+import type { Part } from "../core/manifest";
+import type { Abilities, Kernels, Work } from "../core/runtime";
+import { range, sizeOf, sum, type Shape } from "../core/tensor";
+import { bufferBytes, costOf, Pool, secondsFor, totalWork } from "../graph/cost";
+import { Chunks, type Chunking } from "../models/wan-dit-chunks";
+import { tokenGrid } from "../models/wan-dit-inputs";
+import type { DitLayout } from "../stages/types";
+
+const DEFAULT_ROWS = 2048;
+/** Below this, streaming weights costs less time than a smaller chunk does. */
+const LEAST_THRIFTY_ROWS = 400;
+
+export interface DitJob {
+  part: Part<DitConfig>;
+  latentShape: Shape;
+  textRows: number;
+  prompts: number;
+}
+
+export interface DitFit {
+  layout: DitLayout;
+  /** On the device during a pass, and the part of that which is not weights. */
+  bytes: number;
+  scratchBytes: number;
+  /** Of one pass. */
+  work: Work;
+  streamedBytes: number;
+}
+
+interface Option {
+  chunking: Chunking;
+  outerBytes: number;
+  layerBytes: number;
+  scratchBytes: number;
+  largestBuffer: number;
+  longestRun: Work;
+  work: Work;
+}
+
+function optionFor(kernels: Kernels, { part, latentShape, textRows, prompts }: DitJob, wanted: Chunking): Option {
+  const { config, bits } = part;
+  const chunks = new Chunks(config, latentShape, wanted);
+  const graphs = chunks.graphs({ kernels, bits }, textRows);
+  const { text, keys, embed, block, head } = graphs;
+  const costs = [text, keys, embed, block, head, ...(graphs.share ? [graphs.share] : [])].map(costOf);
+  const [textCost, keysCost, embedCost, blockCost, headCost] = costs;
+  const shareWork = costs.at(5)?.work ?? {};
+
+  const dim = config.heads * config.headDim;
+  const floats = (...shape: number[]): number => bufferBytes({ shape });
+  const pool = new Pool().serve(...costs.map(({ pool }) => pool)).add(floats(chunks.rows, dim), chunks.count);
+  const tokens = chunks.count * chunks.rows;
+  const own = {
+    attended: graphs.share ? floats(2, tokens, dim) : 0,
+    rope: floats(tokens, config.headDim),
+    texts: floats(prompts, config.layers, 2, textRows, dim),
+    velocity: floats(...latentShape),
+  };
+  const runs = chunks.count * config.layers;
+  return {
+    chunking: { rows: chunks.rows, headGroups: graphs.share ? wanted.headGroups : 1 },
+    outerBytes: textCost.weightBytes + embedCost.weightBytes + headCost.weightBytes,
+    layerBytes: keysCost.weightBytes + blockCost.weightBytes,
+    scratchBytes: pool.bytes + sum(Object.values(own)),
+    largestBuffer: Math.max(...costs.map(({ largestBuffer }) => largestBuffer)),
+    longestRun: blockCost.work,
+    work: totalWork(
+      [chunks.count, embedCost.work],
+      [runs, shareWork],
+      [runs, blockCost.work],
+      [chunks.count, headCost.work],
+    ),
+  };
+}
+
+/** The chunkings that the device can run, from the fastest to the one that takes least memory. */
+function* optionsFor(
+  kernels: Kernels,
+  { largestBuffer, longestRun, speed }: Abilities,
+  job: DitJob,
+): Generator<Option> {
+  const { heads, headDim } = job.part.config;
+  const grid = tokenGrid(job.part.config, job.latentShape);
+  const groupCounts = range(heads + 1).filter(
+    (groups) =>
+      heads % groups === 0 && bufferBytes({ shape: [sizeOf(grid), heads / groups, headDim] }) <= largestBuffer,
+  );
+  let rows = speed?.bestRows ?? DEFAULT_ROWS;
+  for (let thrift = 0, last = false; !last;) {
+    const option = optionFor(kernels, job, { rows, headGroups: groupCounts.at(thrift) ?? heads });
+    last = option.chunking.rows === grid[2];
+    rows = option.chunking.rows * 0.7;
+    const brief = !speed || secondsFor(option.longestRun, speed.rates) <= longestRun;
+    if (option.largestBuffer > largestBuffer || !(brief || last)) continue;
+    yield option;
+    thrift++;
+  }
+}
+
+/** Keeps all the weights on the device if some fair chunk allows it, and otherwise as many layers as fit. */
+export function fitDit(kernels: Kernels, abilities: Abilities, job: DitJob, room: number): DitFit | undefined {
+  const { layers } = job.part.config;
+  let streaming: DitFit | undefined;
+  for (const { chunking, outerBytes, layerBytes, scratchBytes, work } of optionsFor(kernels, abilities, job)) {
+    if (streaming && chunking.rows < LEAST_THRIFTY_ROWS) break;
+    const slots = Math.min(layers, Math.floor((room - outerBytes - scratchBytes) / layerBytes));
+    if (slots < 1) continue;
+    // Streamed layers take turns in one slot.
+    const residentLayers = slots === layers ? layers : slots - 1;
+    const bytes = outerBytes + slots * layerBytes + scratchBytes;
+    const streamedBytes = (layers - residentLayers) * layerBytes;
+    const fit = { layout: { ...chunking, residentLayers }, bytes, scratchBytes, work, streamedBytes };
+    if (streamedBytes === 0) return fit;
+    streaming ??= fit;
+  }
+  return streaming;
+}

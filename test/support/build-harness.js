@@ -1,0 +1,16 @@
+import { join } from "node:path";
+import { build } from "vite";
+import { app } from "../../vite.config";
+
+export async function buildHarness(outDir) {
+  const root = join(import.meta.dirname, "harness");
+  await build({
+    ...app,
+    configFile: false,
+    logLevel: "warn",
+    root,
+    publicDir: false,
+    build: { outDir, emptyOutDir: true },
+  });
+  return outDir;
+}

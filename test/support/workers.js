@@ -1,0 +1,51 @@
+/** Scripts for `page.addInitScript` that reach into the stage workers. A worker's `self.name` is its role. */
+
+/** Runs `patch(input)` at the start of every worker. */
+export function patchWorkers(patch, input) {
+  const install = (code) => {
+    const moduleOf = (text) => URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
+    globalThis.Worker = class extends Worker {
+      constructor(url, options) {
+        super(moduleOf(`import "${moduleOf(code)}"; import "${url}";`), options);
+      }
+    };
+  };
+  return `(${install})(${JSON.stringify(`(${patch})(${JSON.stringify(input)});`)});`;
+}
+
+/** Every buffer is still allocated, bound and validated, but no shader runs, so all results are zeros. */
+export const WITHOUT_ARITHMETIC = patchWorkers(() => {
+  if (self.name !== "self-test") GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {};
+});
+
+function offerDefaultLimits() {
+  const defaults = { maxStorageBufferBindingSize: 2 ** 27, maxBufferSize: 2 ** 28 };
+  for (const [name, value] of Object.entries(defaults))
+    Object.defineProperty(GPUSupportedLimits.prototype, name, { value });
+}
+
+/** The adapter offers no more than WebGPU's default buffer limits, so that is what the devices get. */
+export const WITH_DEFAULT_LIMITS = `(${offerDefaultLimits})(); ${patchWorkers(offerDefaultLimits)}`;
+
+/** Records the roles of the workers that are started, and of those not yet ended. */
+export function watchWorkers() {
+  Object.assign(globalThis, { started: [], alive: new Set() });
+  globalThis.Worker = class extends Worker {
+    constructor(url, options) {
+      super(url, options);
+      globalThis.started.push(options.name);
+      globalThis.alive.add(Object.assign(this, { role: options.name }));
+    }
+    terminate() {
+      globalThis.alive.delete(this);
+      super.terminate();
+    }
+  };
+}
+
+export function workersOf(page) {
+  return page.evaluate(() => ({
+    started: globalThis.started.splice(0),
+    alive: [...globalThis.alive].map(({ role }) => role),
+  }));
+}

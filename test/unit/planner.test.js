@@ -1,0 +1,118 @@
+/** The planner at Wan 2.1's real size. The benchmark compares its bytes with a count. */
+import { expect, test } from "vitest";
+import { standInManifest } from "../../src/bench/stand-in";
+import { TabreelError } from "../../src/core/errors";
+import { parseRequest } from "../../src/core/request";
+import { fastest, kernelsOf } from "../../src/core/runtime";
+import { costOf, flopsOf, secondsFor } from "../../src/graph/cost";
+import { buildDecoder } from "../../src/models/decoders";
+import { Chunks } from "../../src/models/wan-dit-chunks";
+import { planJob } from "../../src/pipeline/plan";
+import { Recovery } from "../../src/pipeline/recover";
+import { fitJob } from "../../src/planner/fit";
+
+const manifest = standInManifest();
+const GPU = { backend: "webgpu", subgroups: false, fusedAttention: true };
+const DEFAULT_LIMIT = 2 ** 27;
+const ratesOf = (rate) => ({ product: rate, attention: rate, convolution: rate });
+
+function fit(fields, { largestBuffer = 2 ** 31, rate = 1e13, device = GPU, bestRows } = {}) {
+  const plan = planJob(parseRequest({ prompt: "a fox", ...fields }), manifest, { format: "mp4", previews: true });
+  const abilities = { largestBuffer, longestRun: 0.25, speed: { rates: ratesOf(rate), bestRows } };
+  const result = fitJob(plan, device, abilities, plan.memoryBytes);
+  const target = { kernels: kernelsOf(device), bits: 8 };
+  const [, , height, width] = plan.latentShape;
+  const ditGraphs = Object.values(
+    new Chunks(manifest.parts.dit.config, plan.latentShape, result.dit.layout).graphs(target, 64),
+  );
+  const { layers } = buildDecoder(target, plan.decoder, [1, height, width, 16], result.decoder.bands);
+  return { ...result, costs: [...ditGraphs, ...layers.map(({ graph }) => graph)].map(costOf) };
+}
+
+const codes = ({ notices }) => notices.map(({ code }) => code);
+
+test("832×480×81 fits 4 GB with the DiT resident, previews, and the DiT kept for the next job", () => {
+  const result = fit({ frames: 81 });
+  expect(result).toMatchObject({ dit: { layout: { residentLayers: 30 } }, releasesDit: false, notices: [] });
+  expect(result.bytes).toBeLessThanOrEqual(4e9);
+  expect(result.bytes).toBeGreaterThan(2.5e9);
+});
+
+test("a pass at 832×480×81 is Wan's 283 TFLOP, less the text padding that is collapsed", () => {
+  const padding = 30 * 4 * 32_760 * (512 - 64) * 1536;
+  expect((flopsOf(fit({ frames: 81 }).dit.work) + padding) / 283e12).toBeCloseTo(1, 1);
+});
+
+test("the low-memory mode streams weights, and says so", () => {
+  const result = fit({ frames: 81, memory: 2 });
+  expect(result.bytes).toBeLessThan(2e9);
+  expect(result.dit.layout.residentLayers).toBeLessThan(30);
+  expect(codes(result)).toContain("streaming");
+});
+
+test("E6: the plan foresees that the full decoder needs bands and the DiT's memory, or cannot fit at all", () => {
+  const result = fit({ frames: 81, decoder: "full" });
+  expect(result.decoder.bands).toBeGreaterThan(1);
+  expect(result.releasesDit).toBe(true);
+  expect(result.bytes).toBeLessThanOrEqual(4e9);
+  expect(fit({ frames: 81, decoder: "full", memory: 24 })).toMatchObject({ decoder: { bands: 1 }, releasesDit: false });
+  expect(() => fit({ frames: 5, decoder: "full", memory: 0.8 })).toThrow(
+    /out-of-memory: the full decoder .* choose the tiny decoder/,
+  );
+});
+
+test.each([
+  [{ frames: 33 }, GPU],
+  [{ frames: 81, decoder: "full" }, GPU],
+  [{ frames: 33 }, { ...GPU, fusedAttention: false }],
+  [
+    { frames: 33, size: "1280x720" },
+    { ...GPU, half: true },
+  ],
+])("no buffer passes WebGPU's default limit for %j on %j", (fields, device) => {
+  const { costs } = fit(fields, { largestBuffer: DEFAULT_LIMIT, device });
+  expect(Math.max(...costs.map(({ largestBuffer }) => largestBuffer))).toBeLessThanOrEqual(DEFAULT_LIMIT);
+});
+
+test.each([
+  [3e11, "tiny"],
+  [1e12, "full"],
+  [1e13, "full"],
+])("at %d FLOP/s no run passes 250 ms, with the %s decoder", (rate, decoder) => {
+  const { costs } = fit({ frames: 81, decoder }, { rate });
+  expect(Math.max(...costs.map(({ work }) => secondsFor(work, ratesOf(rate))))).toBeLessThanOrEqual(0.25);
+});
+
+test("the chunk size follows the timing, and the estimate follows the rates", () => {
+  const [small, large] = [1024, 4096].map((bestRows) => fit({}, { bestRows }).dit.layout.rows);
+  expect([small > 900 && small <= 1024, large > 3000 && large <= 4096]).toEqual([true, true]);
+  // Four passes of 73 TFLOP are nearly all of the work.
+  expect(fit({}, { rate: 1e11 }).seconds / ((4 * 73e12) / 1e11)).toBeCloseTo(1, 1);
+});
+
+test("a budget that nothing fits is refused with the cause", () => {
+  expect(() => fit({ memory: 0.05 })).toThrow("the text encoder for 33 frames at 832×480 does not fit 50.0 MB");
+  expect(() => fit({ memory: 0.4, frames: 81 })).toThrow("the DiT for 81 frames");
+});
+
+test("the fastest variant that keeps to the precision is chosen", () => {
+  const tuning = (shortcuts, product) => ({
+    device: { ...GPU, ...shortcuts },
+    speed: { rates: { ...ratesOf(1), product } },
+  });
+  const [plain, half, integer] = [tuning({}, 2), tuning({ half: true }, 1), tuning({ integerDot: true }, 3)];
+  expect(["auto", "fp32", "fp16"].map((precision) => fastest([plain, half, integer], precision))).toEqual([
+    integer,
+    plain,
+    half,
+  ]);
+  expect(fastest([plain, integer], "fp16")).toBe(plain);
+});
+
+test("an overflow in fp16 is tried again in fp32, unless fp16 was asked for", () => {
+  const overflow = new TabreelError("non-finite", "found NaN.", "denoise");
+  const recovery = new Recovery(4e9, "auto");
+  expect([recovery.after(overflow, 1, true).code, recovery.precision]).toEqual(["retry", "fp32"]);
+  expect(() => recovery.after(overflow, 1, false)).toThrow(overflow);
+  expect(() => new Recovery(4e9, "fp16").after(overflow, 1, true)).toThrow(overflow);
+});
