@@ -90,7 +90,10 @@ function isView(graph: Graph, { operator, inputs, output }: Step): boolean {
   return operator === "Transpose" && graph.steps.some((step) => step.operator === "Conv" && borders(step));
 }
 
-/** Follows the steps in order, with each buffer alive from its step to its last use. */
+/**
+ * Follows the steps in order, with each buffer alive from its step to its last use. onnxruntime then holds on to it
+ * for a later value of the same shape, unless that is an output. A kernel's scratch goes back to the pool at once.
+ */
 function poolOf(graph: Graph): Pool {
   const owners = new Map<Value | undefined, Value | undefined>();
   const lastUses = new Map<Value | undefined, number>();
@@ -98,14 +101,20 @@ function poolOf(graph: Graph): Pool {
     owners.set(step.output, isView(graph, step) ? owners.get(step.inputs[0]) : step.output);
     for (const value of [...step.inputs, step.output]) lastUses.set(owners.get(value), index);
   }
-  for (const value of graph.outputs.keys()) lastUses.set(owners.get(value), Infinity);
+  const outputs = new Set([...graph.outputs.keys()].map((value) => owners.get(value)));
 
+  const held: Value[] = [];
   const pool = new Pool();
-  let alive: Value[] = [];
   for (const [index, step] of graph.steps.entries()) {
-    alive = alive.filter((value) => (lastUses.get(value) ?? 0) >= index);
-    if (owners.get(step.output) === step.output) alive.push(step.output);
-    pool.serve([...alive.map(bufferBytes), ...scratchOf(step)].reduce((now, size) => now.add(size), new Pool()));
+    const { output } = step;
+    const fits = (other: Value): boolean =>
+      !outputs.has(other) &&
+      (lastUses.get(other) ?? 0) < index &&
+      other.type === output.type &&
+      other.shape.join() === output.shape.join();
+    const reused = outputs.has(output) ? -1 : held.findIndex(fits);
+    if (owners.get(output) === output) held[reused < 0 ? held.length : reused] = output;
+    pool.serve([...held.map(bufferBytes), ...scratchOf(step)].reduce((now, size) => now.add(size), new Pool()));
   }
   return pool;
 }

@@ -45,7 +45,7 @@ function optionFor(kernels: Kernels, { part, latentShape, textRows, prompts }: D
   const { text, keys, embed, block, head } = graphs;
   const costs = [text, keys, embed, block, head, ...(graphs.share ? [graphs.share] : [])].map(costOf);
   const [textCost, keysCost, embedCost, blockCost, headCost] = costs;
-  const shareWork = costs.at(5)?.work ?? {};
+  const shareCost = costs.at(5);
 
   const dim = config.heads * config.headDim;
   const floats = (...shape: number[]): number => bufferBytes({ shape });
@@ -61,13 +61,13 @@ function optionFor(kernels: Kernels, { part, latentShape, textRows, prompts }: D
   return {
     chunking: { rows: chunks.rows, headGroups: graphs.share ? wanted.headGroups : 1 },
     outerBytes: textCost.weightBytes + embedCost.weightBytes + headCost.weightBytes,
-    layerBytes: keysCost.weightBytes + blockCost.weightBytes,
+    layerBytes: keysCost.weightBytes + blockCost.weightBytes + (shareCost?.weightBytes ?? 0),
     scratchBytes: pool.bytes + sum(Object.values(own)),
     largestBuffer: Math.max(...costs.map(({ largestBuffer }) => largestBuffer)),
     longestRun: blockCost.work,
     work: totalWork(
       [chunks.count, embedCost.work],
-      [runs, shareWork],
+      [runs, shareCost?.work ?? {}],
       [runs, blockCost.work],
       [chunks.count, headCost.work],
     ),

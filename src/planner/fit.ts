@@ -13,7 +13,7 @@ import { fitDecoder, type DecoderFit } from "./fit-decoder";
 import { fitDit, type DitFit } from "./fit-dit";
 
 /** The rest of the budget is for the error of these estimates. */
-const USABLE_SHARE = 0.95;
+const USABLE_SHARE = 0.9;
 /** The preview's decoder is on the device beside the DiT. */
 const PREVIEW_SHARE = 0.3;
 /** The share of a job's work that we spend on narrower bands, if that lets the DiT stay for the next job. */

@@ -22,7 +22,7 @@ function useLavapipe() {
 }
 
 /** Gives this machine's adapter, and makes it the one that onnxruntime finds. */
-export async function openAdapter() {
+async function openAdapter() {
   const { create, globals } = await import("webgpu");
   Object.assign(globalThis, globals);
   const request = () => (gpu = create([])).requestAdapter({ powerPreference: "high-performance" });
@@ -40,12 +40,18 @@ export async function openAdapter() {
 }
 
 /** A process can do this once. */
-export async function openDawn(device, onGpuBytes) {
+export async function openDawn(device, { defaultLimits = false } = {}) {
   const adapter = await openAdapter();
+  if (defaultLimits) {
+    const { requestDevice } = GPUAdapter.prototype;
+    GPUAdapter.prototype.requestDevice = function (descriptor) {
+      return requestDevice.call(this, { ...descriptor, requiredLimits: {} });
+    };
+  }
   const ort = await import("onnxruntime-web/webgpu");
   const wasmBinary = readFileSync(join(MODULES, "onnxruntime-web/dist/ort-wasm-simd-threaded.asyncify.wasm"));
   Object.assign(ort.env.wasm, { wasmBinary, numThreads: 1 });
   ort.env.logLevel = "error";
-  const runtime = await openRuntime(ort, device, onGpuBytes);
+  const runtime = await openRuntime(ort, device);
   return { adapter, ort, runtime, reference: await openRuntime(ort, { backend: "wasm" }) };
 }

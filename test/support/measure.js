@@ -10,6 +10,12 @@ export function relativeError(actual, expected) {
   return Math.sqrt(error / norm);
 }
 
+export function cosine(actual, expected) {
+  expect(actual.length).toBe(expected.length);
+  const dot = (a, b) => a.reduce((total, value, i) => total + value * b[i], 0);
+  return dot(actual, expected) / Math.sqrt(dot(actual, actual) * dot(expected, expected));
+}
+
 /** Over the colour channels of two lists of RGBA frames. */
 export function psnr(actual, expected) {
   const sizes = (frames) => frames.map(({ width, height }) => [width, height]);

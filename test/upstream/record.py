@@ -114,7 +114,11 @@ def main() -> None:
     stand_ins.write_scheduler(hub)
     prompts = record_prompts(stand_ins.write_tokenizer(hub, small_vocabulary() if scale.small else full_vocabulary()))
     tensors = record_vae(stand_ins.write_autoencoders(hub, scale))
-    tensors |= record_dit(stand_ins.write_dit(hub, scale), (16, 3, 6, 8))
+    dit = stand_ins.write_dit(hub, scale)
+    tensors |= record_dit(dit, (16, 3, 6, 8))
+    if not scale.small:
+        tensors |= {f"1200.{name}": tensor for name, tensor in record_dit(dit, (16, 5, 24, 40)).items()}
+    del dit
     stand_ins.write_text_encoder(hub, scale)
     if scale.small:
         # The long prompt reaches every position bucket.

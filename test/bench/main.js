@@ -1,0 +1,38 @@
+/** `npm run bench -- [--json] [--only PART,…]`. docs/performance.md says what each figure means. */
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, cpus, tmpdir } from "node:os";
+import { join } from "node:path";
+import { inspect, parseArgs } from "node:util";
+import { ensureInstalled } from "../support/install.js";
+import { runTask } from "../support/tasks.js";
+
+const PARTS = {
+  webgpu: ["webgpu.js", "run"],
+  native: ["native.js", "run"],
+  memory: ["browser.js", "memory"],
+  wasm: ["browser.js", "wasm"],
+  heap: ["browser.js", "heap"],
+};
+
+const { json, only = Object.keys(PARTS).join() } = parseArgs({
+  options: { json: { type: "boolean" }, only: { type: "string" } },
+}).values;
+const parts = only.split(",");
+if (!parts.every((part) => Object.hasOwn(PARTS, part))) {
+  console.error(`--only takes any of ${Object.keys(PARTS).join(",")}; got ${only}.`);
+  process.exit(2);
+}
+
+ensureInstalled("onnxruntime-node", "webgpu");
+const scratch = mkdtempSync(join(tmpdir(), "tabreel-bench-"));
+const report = { machine: `${availableParallelism()} cores of ${cpus()[0].model}` };
+try {
+  for (const part of parts) {
+    console.error(`Measuring: ${part}`);
+    const [file, name] = PARTS[part];
+    Object.assign(report, await runTask(`test/bench/${file}`, name, { scratch }));
+  }
+} finally {
+  rmSync(scratch, { recursive: true, force: true });
+}
+console.log(json ? JSON.stringify(report) : inspect(report, { depth: null }));
