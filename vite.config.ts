@@ -1,24 +1,84 @@
+import { readdirSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { svelte } from "@sveltejs/vite-plugin-svelte";
-import { defaultClientConditions, defineConfig, type UserConfig } from "vite";
+import { defaultClientConditions, defineConfig, type Plugin, type UserConfig } from "vite";
+import { VitePWA } from "vite-plugin-pwa";
 
 const path = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
+const APP_FOLDER = path("dist/app");
+
+// onnxruntime starts its threads from its own script, so that has to stay apart from the bundle.
+const conditions = ["onnxruntime-web-use-extern-wasm", ...defaultClientConditions];
 
 export const app = {
   root: path("src/app"),
   base: "./",
   publicDir: path("public"),
   plugins: [svelte({ configFile: false })],
-  // onnxruntime starts its threads from its own script, so that has to stay a file of its own.
-  resolve: { conditions: ["onnxruntime-web-use-extern-wasm", ...defaultClientConditions] },
+  resolve: { conditions },
   worker: { format: "es" },
   build: {
-    outDir: path("dist/app"),
+    outDir: APP_FOLDER,
     emptyOutDir: true,
     reportCompressedSize: false,
-    rolldownOptions: { input: ["index", "bench", "headless"].map((page) => path(`src/app/${page}.html`)) },
+    rolldownOptions: { input: ["index", "bench", "embed", "headless"].map((page) => path(`src/app/${page}.html`)) },
   },
 } satisfies UserConfig;
+
+function offline(): Plugin[] {
+  return VitePWA({
+    strategies: "injectManifest",
+    srcDir: path("workers"),
+    filename: "sw.ts",
+    injectRegister: false,
+    integration: { configureCustomSWViteBuild: (config) => void (config.logLevel = "error") },
+    injectManifest: {
+      rollupFormat: "iife",
+      globPatterns: ["{index,bench}.html", "assets/*", "icon*"],
+      // onnxruntime's binaries are 18 and 29 MB.
+      maximumFileSizeToCacheInBytes: 2 ** 26,
+    },
+    manifest: {
+      name: "Tabreel",
+      short_name: "Tabreel",
+      description: "AI video generation on your own device",
+      theme_color: "#151417",
+      background_color: "#151417",
+      icons: [192, 512].map((side) => ({ src: `icon-${side}.png`, sizes: `${side}x${side}`, type: "image/png" })),
+    },
+  });
+}
+
+/** One module in the app's folder. */
+function script(name: string, entry: string): UserConfig {
+  const lib = { entry: path(entry), formats: ["es" as const], fileName: () => name };
+  const rolldownOptions = { output: { minify: true } };
+  return {
+    publicDir: false,
+    build: { outDir: APP_FOLDER, emptyOutDir: false, reportCompressedSize: false, lib, rolldownOptions },
+  };
+}
+
+/** The SDK shares the app's copies of the binaries. `src/sdk/spawn.ts` says why it is built this way. */
+const ortBinaries: Plugin = {
+  name: "ort-binaries",
+  generateBundle(_, bundle) {
+    const binaryOf = (build: string): string | undefined =>
+      readdirSync(`${APP_FOLDER}/assets`).find((name) => name.includes(build) && name.endsWith(".wasm"));
+    for (const chunk of Object.values(bundle).filter((file) => file.type === "chunk")) {
+      chunk.code = chunk.code.replace(/ORT_BINARY\(.(\w+).\)/g, (_, build: string) => {
+        return `new URL("./assets/${binaryOf(build) ?? this.error("Build the app first.")}", import.meta.url)`;
+      });
+    }
+  },
+};
+
+const sdk: UserConfig = {
+  ...script("sdk.js", "src/client/index.ts"),
+  plugins: [ortBinaries],
+  resolve: { conditions, alias: [{ find: /^\.\/(spawn|ort-files)$/, replacement: path("src/sdk/$1.ts") }] },
+  worker: { format: "es", rolldownOptions: { output: { codeSplitting: false } } },
+};
 
 const cli = {
   publicDir: false,
@@ -32,4 +92,11 @@ const cli = {
   ssr: { noExternal: ["@bufbuild/protobuf"] },
 } satisfies UserConfig;
 
-export default defineConfig(({ isSsrBuild }) => (isSsrBuild ? cli : app));
+export default defineConfig(({ isSsrBuild, mode }) => {
+  const others: Record<string, UserConfig | undefined> = {
+    sdk,
+    embed: script("embed.js", "src/embed/element.ts"),
+  };
+  const config = isSsrBuild ? cli : (others[mode] ?? { ...app, plugins: [...app.plugins, offline()] });
+  return { ...config, logLevel: "warn" };
+});

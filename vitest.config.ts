@@ -1,9 +1,11 @@
 import { defineConfig } from "vitest/config";
 
-/** `--mode checks` runs the long checks in place of the tests. */
+/** `--mode flows` and `--mode checks` run those folders in place of the tests. */
+const SUITES: Record<string, string | undefined> = { flows: "test/flows/*.flow.js", checks: "test/checks/*.check.js" };
+
 export default defineConfig(({ mode }) => ({
   test: {
-    include: [mode === "checks" ? "test/checks/*.check.js" : "test/**/*.test.js"],
+    include: [SUITES[mode] ?? "test/**/*.test.js"],
     globalSetup: "test/support/global-setup.js",
     // Limits for a hung test on a slow machine, not speed targets.
     testTimeout: mode === "checks" ? 0 : 540_000,

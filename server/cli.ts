@@ -5,6 +5,8 @@ import manifest from "../package.json";
 import { toTabreelError, type ErrorCode } from "../src/core/errors";
 import { CATALOGUE } from "./catalogue";
 import { convert } from "./commands/convert";
+import { doctor, type DoctorOptions } from "./commands/doctor";
+import { exportSite } from "./commands/export";
 import { generate, type GenerateFlags } from "./commands/generate";
 import { listModels, removeModel, verifyModels } from "./commands/models";
 import { pull } from "./commands/pull";
@@ -19,6 +21,10 @@ const BAD_REQUESTS: ErrorCode[] = ["invalid-request", "model-not-found"];
 /** Text that is not a number stays text, so that the request's own check can quote it. */
 function number(text: string): unknown {
   return /^[+-]?(\d+\.?\d*|\.\d+)$/.test(text.trim()) ? Number(text) : text;
+}
+
+function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }
 
 function modelsOption(): Option {
@@ -41,6 +47,7 @@ function buildProgram(reporter: Reporter): Command {
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .addOption(modelsOption())
     .option("--pull <id>", "first pull this model, if it is not installed")
+    .option("--embed-origin <origin>", "let only this site embed the widget; can be repeated", repeated)
     .action((options: ServeOptions) => serve(options, reporter));
 
   program
@@ -59,6 +66,9 @@ function buildProgram(reporter: Reporter): Command {
     .option("--precision <name>", "auto, fp32 or fp16")
     .option("--memory <gb>", "the GPU memory to stay within (default: 4; 2 is the low-memory mode)", number)
     .option("--out <path>", "a .mp4 file, or a folder for PNG frames")
+    .option("--omit-prompt", "keep the prompts out of the settings in the MP4")
+    .option("--log <file>", "append the job's metrics as JSON Lines")
+    .option("--visdom <url>", "chart them on a Visdom server")
     .option("--dry-run", "print the download, the GPU memory and the time, and make nothing")
     .option("--json", "print the result as JSON")
     .addOption(modelsOption())
@@ -85,6 +95,25 @@ function buildProgram(reporter: Reporter): Command {
       await convert(source, out, quantize, reporter);
       console.log(resolve(out));
     });
+
+  program
+    .command("export")
+    .description("write the app, the widget, the SDK and packs as a static site")
+    .argument("<dir>")
+    .option("--model <id>", "a pack to include; can be repeated (default: starter)", repeated)
+    .addOption(modelsOption())
+    .action((dir: string, { model = ["starter"], models }: { model?: string[]; models: string }) =>
+      exportSite(dir, model, models, reporter),
+    );
+
+  program
+    .command("doctor")
+    .description("check this machine's browser and GPU, or a deployment's headers and hashes")
+    .argument("[url]", "where the app is served")
+    .option("--quick", "check the blobs' sizes, and download only the smallest")
+    .option("--json", "print the findings as JSON")
+    .addOption(modelsOption())
+    .action((url: string | undefined, options: DoctorOptions) => doctor(url, options, reporter));
 
   const library = program.command("models").description("list, verify or remove models").addOption(modelsOption());
   const folder = (): string => library.opts<{ models: string }>().models;

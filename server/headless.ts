@@ -1,6 +1,7 @@
 /** Runs jobs in the app's own build in headless Chrome, so that the CLI samples and encodes as the app does. */
 import { join } from "node:path";
 import type { Page } from "playwright-core";
+import type { Capabilities } from "../src/core/capabilities";
 import { fromOutcome } from "../src/core/errors";
 import type { Emit } from "../src/core/events";
 import type { GenerateRequest } from "../src/core/request";
@@ -35,7 +36,7 @@ export async function withHeadlessApp<T>(
   packs: Packs,
   signal: AbortSignal,
   emit: Emit,
-  use: (generate: Generate, plan: PlanOnDevice) => Promise<T>,
+  use: (generate: Generate, plan: PlanOnDevice, capabilities: () => Promise<Capabilities>) => Promise<T>,
 ): Promise<T> {
   const host = await startHost({ app: APP_FOLDER, packs: () => packs, onError: console.error });
   try {
@@ -50,11 +51,9 @@ export async function withHeadlessApp<T>(
       const page = browser.pages().at(0) ?? (await browser.newPage());
       await page.exposeFunction("onTabreelEvent", emit);
       await page.goto(`http://${HOST_NAME}/headless.html`, { timeout: 0 });
-      return await use(
-        (request, format) => generateIn(page, request, format),
-        async (request, format) =>
-          fromOutcome(await page.evaluate(({ request, format }) => tabreel.plan(request, format), { request, format })),
-      );
+      const plan: PlanOnDevice = async (...job) => fromOutcome(await page.evaluate((job) => tabreel.plan(...job), job));
+      const capabilities = (): Promise<Capabilities> => page.evaluate(() => tabreel.capabilities());
+      return await use((request, format) => generateIn(page, request, format), plan, capabilities);
     } finally {
       signal.removeEventListener("abort", close);
       await browser.close();

@@ -13,6 +13,8 @@ const IMMUTABLE = "public, max-age=31536000, immutable";
 const PACK_FILE = /^\/models\/([^/]+)\/(manifest\.json|blobs\/([0-9a-f]{64}))$/;
 /** Plain names only, so that no path can leave the app's folder. */
 const APP_FILE = /^(\/\w[\w.-]*)+$/;
+/** What other sites load besides packs: the widget's script, and the SDK with its binaries. */
+const SHARED_FILE = /^\/((embed|sdk)\.js|assets\/.+)$/;
 
 const PACK_HEADERS = {
   "Access-Control-Allow-Origin": "*",
@@ -30,6 +32,8 @@ export interface HostOptions {
   /** Asked on each request, so that a model pulled later appears without a restart. */
   packs: () => Packs;
   onError: (error: unknown) => void;
+  /** The origins whose pages may put ours in a frame. Any may, if there are none. */
+  embedders?: readonly string[];
 }
 
 export interface Host {
@@ -82,7 +86,15 @@ async function sendIndex(
 async function route(request: IncomingMessage, response: ServerResponse, options: HostOptions): Promise<void> {
   const [path] = (request.url ?? "/").split("?");
   const forPacks = path.startsWith("/models/");
-  const headers = { "X-Content-Type-Options": "nosniff", ...(forPacks ? PACK_HEADERS : APP_HEADERS) };
+  const headers = {
+    "X-Content-Type-Options": "nosniff",
+    ...((forPacks || SHARED_FILE.test(path)) && PACK_HEADERS),
+    ...(!forPacks && APP_HEADERS),
+    ...(path === "/embed.html" && { "Cross-Origin-Resource-Policy": "cross-origin" }),
+    ...(options.embedders?.length && {
+      "Content-Security-Policy": `frame-ancestors 'self' ${options.embedders.join(" ")}`,
+    }),
+  };
   for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
 
   if (request.method === "OPTIONS") return void response.writeHead(204).end();

@@ -6,9 +6,8 @@ import * as v from "valibot";
 import { TabreelError } from "../src/core/errors";
 import {
   bytesOf,
-  blobsOf,
-  defaultParts,
   parseManifest,
+  summaryOf,
   type BlobRef,
   type Manifest,
   type ModelSummary,
@@ -62,8 +61,7 @@ export async function summarize(packs: Packs, onBroken: (error: unknown) => void
     const manifest = await readManifest(folder).catch((error: unknown) => {
       onBroken(error);
     });
-    if (manifest)
-      summaries.push({ id, title: manifest.title, downloadBytes: bytesOf(blobsOf(defaultParts(manifest))) });
+    if (manifest) summaries.push(summaryOf(id, manifest));
   }
   return summaries;
 }

@@ -22,7 +22,15 @@ CARD = {
     "title": "Starter (demo)",
     "description": "This is a demo: a tiny model that only draws simple cartoon scenes. It knows these words.",
     "credits": [{"source": "Tabreel", "licence": "Apache-2.0"}],
-    "demo": {"example": "a red balloon moving up over the sea at sunset", "words": WORDS},
+    "demo": {
+        "example": "a red balloon moving up over the sea at sunset",
+        "moreExamples": [
+            "a yellow star moving right over the hills at night",
+            "a blue kite moving left over the desert by day",
+            "a white ball moving down over the sea at night",
+        ],
+        "words": WORDS,
+    },
     "fps": 16,
     "sampler": {"kind": "euler", "shift": 3, "spacing": "trailing"},
     "defaults": {"negativePrompt": "", "size": f"{SIDE}x{SIDE}", "frames": FRAMES, "steps": 8, "guidance": 1},

@@ -4,7 +4,7 @@
  */
 import { expose, transfer } from "comlink";
 import { timePasses } from "../src/bench/time-passes";
-import { toOutcome } from "../src/core/errors";
+import { toOutcome, type Outcome } from "../src/core/errors";
 import type { Device, Runtime } from "../src/core/runtime";
 import type { Picture } from "../src/core/tensor";
 import { chooseVideoFormat, encodeMp4 } from "../src/media/mp4";
@@ -16,9 +16,11 @@ import { tune } from "../src/runtime/tune";
 import { Decoder, toPicture } from "../src/stages/decode";
 import { denoise } from "../src/stages/denoise";
 import { Dit } from "../src/stages/dit";
+import { layerNorms } from "../src/stages/dit-weights";
 import { encodeText } from "../src/stages/encode-text";
 import type { DecodeInput, OnProgress, Site, StageWorkerApi, WorkerNews } from "../src/stages/types";
 import type { ReadBlob } from "../src/stages/weights";
+import { holdForLife } from "../src/storage/locks";
 import { openSpool } from "../src/storage/spools";
 import { blobReader, WeightStore } from "../src/storage/weight-store";
 
@@ -39,8 +41,17 @@ async function withReference(device: Device): Promise<[Runtime, Runtime]> {
   return [await runtimeOn(device), await openRuntime(await loadOrt(device.backend), { backend: "wasm" })];
 }
 
-async function enter({ device, pack, useStore }: Site): Promise<[Runtime, ReadBlob]> {
-  return [await runtimeOn(device), blobReader(pack, useStore ? await WeightStore.open() : undefined)];
+async function readerAt({ pack, useStore }: Omit<Site, "device">): Promise<ReadBlob> {
+  return blobReader(pack, useStore ? await WeightStore.open() : undefined);
+}
+
+async function enter(site: Site): Promise<[Runtime, ReadBlob]> {
+  return [await runtimeOn(site.device), await readerAt(site)];
+}
+
+/** Hands a result's buffer to the page, in place of a copy. */
+function handOver<T>(outcome: Outcome<T>, bufferOf: (value: T) => ArrayBuffer): Outcome<T> {
+  return transfer(outcome, "value" in outcome ? [bufferOf(outcome.value)] : []);
 }
 
 async function* pictures(site: Site, input: DecodeInput, onProgress?: OnProgress): AsyncGenerator<Picture, void> {
@@ -63,10 +74,19 @@ const api: StageWorkerApi = {
       dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress, input.layout?.residentLayers);
       return denoise(dit, input, onProgress, onStep);
     });
-    return transfer(outcome, "value" in outcome ? [outcome.value.data.buffer] : []);
+    return handOver(outcome, ({ data }) => data.buffer);
   },
 
-  preview: (site, input) => toOutcome(async () => (await Array.fromAsync(pictures(site, input)))[0]),
+  preview: (site, input) =>
+    toOutcome(async () => {
+      const { width, height } = input.size;
+      const pixels = new Uint8ClampedArray(4 * width * height * input.frames);
+      let index = 0;
+      for await (const picture of pictures(site, input)) pixels.set(picture.pixels, index++ * picture.pixels.length);
+      return { width, height: height * input.frames, pixels };
+    }).then((outcome) => handOver(outcome, ({ pixels }) => pixels.buffer)),
+
+  weightNorms: (site, dit) => toOutcome(async () => layerNorms(await readerAt(site), dit)),
 
   render: (site, input, onProgress) =>
     toOutcome(async () => {
@@ -83,5 +103,8 @@ const api: StageWorkerApi = {
 };
 
 const lifeLock = `tabreel-worker/${crypto.randomUUID()}`;
-void navigator.locks.request(lifeLock, () => new Promise(() => tell({ lifeLock })));
+holdForLife(lifeLock).then(
+  () => tell({ lifeLock }),
+  () => undefined,
+);
 expose(api);

@@ -10,6 +10,7 @@ import { isDiffusersFolder } from "../convert/diffusers";
 import { findPack, installedPacks, isPack, readManifest } from "../library";
 import { Output } from "../output";
 import type { Reporter } from "../reporter";
+import { logSink, visdomSink, type Sink } from "../sinks";
 import { convertedOnce } from "./convert";
 
 const STAGE_NAMES: Record<Stage, string> = { text: "Encoding the prompt", denoise: "Denoising", decode: "Decoding" };
@@ -20,6 +21,8 @@ export type GenerateFlags = GenerateRequest & {
   out?: string;
   dryRun?: boolean;
   json?: boolean;
+  log?: string;
+  visdom?: string;
 };
 
 /** `model` is an installed model's id, or the folder of a pack or of a Diffusers pipeline. */
@@ -70,6 +73,7 @@ class Journal {
   peakGpuBytes = 0;
   readonly stages: Partial<Record<Stage, string>> = {};
   readonly notices: Notice[] = [];
+  readonly sinks: Sink[] = [];
 
   constructor(private readonly reporter: Reporter) {}
 
@@ -86,8 +90,10 @@ class Journal {
         event.done,
         event.total,
       );
-    } else if (event.type === "memory") {
-      this.peakGpuBytes = event.peakGpuBytes;
+    } else if (event.type === "metric") {
+      const { type, ...metric } = event;
+      if (metric.name === "peakGpuBytes") this.peakGpuBytes = metric.value;
+      for (const sink of this.sinks) sink.write(metric);
     } else if (event.type === "stage") {
       this.stages[event.stage] = event.status;
       if (event.status === "cached") this.reporter.say(`${STAGE_NAMES[event.stage]}: cached`);
@@ -96,7 +102,7 @@ class Journal {
 }
 
 export async function generate(
-  { model, models, out, dryRun: planOnly, json, ...fields }: GenerateFlags,
+  { model, models, out, dryRun: planOnly, json, log, visdom, ...fields }: GenerateFlags,
   reporter: Reporter,
 ): Promise<void> {
   // A bad request is refused before the browser starts.
@@ -121,11 +127,15 @@ export async function generate(
   if (planOnly || !output)
     return dryRun(plan, () => inBrowser((_, measure) => measure(seeded, job.format)), json, reporter);
 
+  const [run, warn] = [`${id}-${plan.settings.seed}`, (message: string): void => reporter.say(message)];
+  if (visdom !== undefined) journal.sinks.push(visdomSink(visdom, run, warn));
+  if (log !== undefined) journal.sinks.push(logSink(log, run, warn));
   reporter.say(describe(plan));
   const started = performance.now();
   const files = await inBrowser((generate) => generate(seeded, job.format));
   reporter.signal.throwIfAborted();
   await output.write(files);
+  await Promise.all(journal.sinks.map((sink) => sink.close()));
   const { device, stages, notices, peakGpuBytes } = journal;
   const seconds = Math.round(performance.now() - started) / 1000;
   const report = { out: output.path, ...plan, notices, device, stages, peakGpuBytes, seconds };

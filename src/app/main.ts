@@ -1,5 +1,5 @@
 import { mount } from "svelte";
-import App from "../ui/App.svelte";
+import App from "../studio/App.svelte";
 import "../ui/theme.css";
 
 mount(App, { target: document.body });

@@ -6,6 +6,7 @@ import { parseRequest, type GenerateRequest } from "../core/request";
 import type { Work } from "../core/runtime";
 import { flopsOf, secondsFor } from "../graph/cost";
 import { planJob, type JobPlan } from "../pipeline/plan";
+import { forgetDevices } from "../storage/device-memory";
 import { chooseDevice, describeDevice, knownTunings, withSpeed } from "./choose-device";
 import { fitTo } from "./run-job";
 import { StageWorker } from "./stage-worker";
@@ -39,6 +40,8 @@ export async function benchmark(
   signal: AbortSignal,
   emit: Emit,
 ): Promise<BenchmarkReport> {
+  // What is remembered may have been timed while the machine was busy.
+  await forgetDevices();
   const manifest = standInManifest();
   const plan = ([size, frames]: Clip, model: Manifest = manifest): JobPlan =>
     planJob(parseRequest({ ...choices, prompt: "A fox trots through fresh snow", size, frames }), model, {

@@ -3,6 +3,7 @@ import type { Emit } from "../core/events";
 import type { BackendChoice, PrecisionChoice } from "../core/request";
 import { fastest, type Abilities, type Device, type Speed, type Tuning } from "../core/runtime";
 import { recallDevice, rememberDevice } from "../storage/device-memory";
+import { withLock } from "../storage/locks";
 import { StageWorker } from "./stage-worker";
 
 /** Raise it with the self-test's checks, the probes or onnxruntime's version, so that every adapter is tested again. */
@@ -23,10 +24,11 @@ interface Adapter {
   /** Changes with the GPU, its features and the browser's version. */
   key: string;
   hasSubgroups: boolean;
+  hasHalf: boolean;
   largestBuffer: number;
 }
 
-async function findAdapter(): Promise<Adapter | undefined> {
+export async function findAdapter(): Promise<Adapter | undefined> {
   const gpu = navigator.gpu as GPU | undefined;
   const adapter = await gpu?.requestAdapter({ powerPreference: "high-performance" }).catch(() => null);
   if (!adapter) return undefined;
@@ -37,8 +39,23 @@ async function findAdapter(): Promise<Adapter | undefined> {
     software: isFallbackAdapter || /swiftshader|llvmpipe|lavapipe|basic render/i.test(name),
     key: JSON.stringify([SELF_TEST_REVISION, name, [...adapter.features].sort(), navigator.userAgent]),
     hasSubgroups: adapter.features.has("subgroups"),
+    hasHalf: adapter.features.has("shader-f16"),
     largestBuffer: Math.min(adapter.limits.maxStorageBufferBindingSize, adapter.limits.maxBufferSize),
   };
+}
+
+/** Two measurements at once, or a job that starts during one, would spoil its times. */
+function alone<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  return withLock("tabreel-self-test", signal, work);
+}
+
+function wasmKey(): string {
+  return JSON.stringify([SELF_TEST_REVISION, navigator.hardwareConcurrency, crossOriginIsolated, navigator.userAgent]);
+}
+
+async function wasmDevice(signal: AbortSignal): Promise<ChosenDevice> {
+  const known = await alone(signal, () => recallDevice<Tuning[]>(wasmKey()));
+  return { ...WASM, abilities: { ...WASM_ABILITIES, speed: known?.[0].speed } };
 }
 
 /** Gives a device's timed variants, or its fault. A worker cannot change its device's features, so each gets its own. */
@@ -99,7 +116,7 @@ async function tryWebGpu(
   if (!adapter) return "This browser offers no WebGPU adapter";
   const { name, software, largestBuffer } = adapter;
   if (software && choice === "auto") return "This browser has WebGPU only in software";
-  const tunings = await selfTest(adapter, signal);
+  const tunings = await alone(signal, () => selfTest(adapter, signal));
   if (typeof tunings === "string") return tunings;
   const { device, speed } = fastest(tunings, precision);
   emit({ type: "device", backend: "webgpu", description: `WebGPU on ${name} (${describeDevice(device)})` });
@@ -122,7 +139,7 @@ export async function chooseDevice(
     emit({ type: "device", backend: "wasm", description: "WebAssembly on the CPU (fp32)" });
     emit({ type: "notice", code: "wasm", message: `${result}, so this runs on the CPU with wasm. ${SLOWNESS}` });
   }
-  const chosen = typeof result === "string" ? { ...WASM, abilities: WASM_ABILITIES } : result;
+  const chosen = typeof result === "string" ? await wasmDevice(signal) : result;
   if (precision === "fp16" && !(chosen.backend === "webgpu" && chosen.half)) {
     emit({
       type: "notice",
@@ -134,12 +151,7 @@ export async function chooseDevice(
 }
 
 async function measureWasm(signal: AbortSignal): Promise<Speed> {
-  const key = JSON.stringify([
-    SELF_TEST_REVISION,
-    navigator.hardwareConcurrency,
-    crossOriginIsolated,
-    navigator.userAgent,
-  ]);
+  const key = wasmKey();
   const tunings = (await recallDevice<Tuning[]>(key)) ?? (await examine(WASM, signal));
   if (typeof tunings === "string") throw new TabreelError("unsupported", `wasm does not run here: ${tunings}`);
   await rememberDevice(key, tunings);
@@ -153,6 +165,9 @@ export async function withSpeed(
 ): Promise<ChosenDevice & { abilities: { speed: Speed } }> {
   return {
     ...chosen,
-    abilities: { ...chosen.abilities, speed: chosen.abilities.speed ?? (await measureWasm(signal)) },
+    abilities: {
+      ...chosen.abilities,
+      speed: chosen.abilities.speed ?? (await alone(signal, () => measureWasm(signal))),
+    },
   };
 }

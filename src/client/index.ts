@@ -1,10 +1,14 @@
 export { formatBytes, formatDuration } from "../core/bytes";
+export type { Capabilities } from "../core/capabilities";
 export { TabreelError, toTabreelError, type ErrorCode, type Stage } from "../core/errors";
-export type { JobEvent, Notice } from "../core/events";
+export type { JobEvent, Metric, Notice } from "../core/events";
 export type { Manifest, ModelSummary } from "../core/manifest";
 export type { GenerateRequest } from "../core/request";
 export type { Picture } from "../core/tensor";
 export type { DevicePlan, Plan, Settings } from "../pipeline/plan";
-export type { Job } from "./job";
+export { capabilities } from "./capabilities";
+export { readSettings, withSettings, type ClipSettings } from "./clip-settings";
+export type { EventOf, HandlerOptions, Job } from "./job";
+export type { StoredModel } from "./shelf";
 export { createTabreel } from "./tabreel";
-export type { Clip, Frames, GenerateOptions, Tabreel, TabreelOptions } from "./tabreel";
+export type { Abortable, Clip, Frames, GenerateOptions, StorageReport, Tabreel, TabreelOptions } from "./tabreel";

@@ -1,47 +1,107 @@
 import { TabreelError, toTabreelError } from "../core/errors";
 import type { Emit, JobEvent } from "../core/events";
+import { Mailbox } from "./mailbox";
+
+export type EventOf<Type> = Type extends "*" ? JobEvent : Extract<JobEvent, { type: Type }>;
+
+export interface HandlerOptions {
+  /** Of the events that belong to a step, passes on only those of every nth step. */
+  every?: number;
+}
+
+/** What a job's work knows of pauses. */
+export interface Pace {
+  unpaused: () => Promise<void>;
+  /** Seconds on a clock that stands still during a pause. */
+  now: () => number;
+}
 
 /** Work in progress. Iterate over it for events; the loop ends when the job does, and never throws. */
 export class Job<Result> implements AsyncIterable<JobEvent> {
   /** Rejects with a `TabreelError`, whose code is `cancelled` after an abort. */
   readonly result: Promise<Result>;
-  private readonly unread: JobEvent[] = [];
-  private readonly waiting: (() => void)[] = [];
+  private readonly unread = new Mailbox();
+  private readonly listeners = new Map<Mailbox, (event: JobEvent) => boolean>([[this.unread, () => true]]);
   private settled = false;
+  private hold: { since: number; over: Promise<void>; end: () => void } | undefined;
+  private pausedMs = 0;
 
-  constructor(signal: AbortSignal, work: (emit: Emit) => Promise<Result>) {
+  constructor(signal: AbortSignal, work: (emit: Emit, pace: Pace) => Promise<Result>) {
+    const pace: Pace = {
+      unpaused: () => this.hold?.over ?? Promise.resolve(),
+      now: () => ((this.hold?.since ?? performance.now()) - this.pausedMs) / 1000,
+    };
     this.result = new Promise<Result>((resolve, reject) => {
       const cancel = (): void => reject(new TabreelError("cancelled", "the job was cancelled."));
       if (signal.aborted) return cancel();
       signal.addEventListener("abort", cancel);
-      work((event) => this.emit(event))
+      work((event) => this.emit(event), pace)
         .then(resolve, (error: unknown) => reject(toTabreelError(error)))
         .finally(() => signal.removeEventListener("abort", cancel));
     });
     const settle = (): void => {
       this.settled = true;
-      this.wake();
+      this.resume();
+      for (const mailbox of this.listeners.keys()) mailbox.close();
     };
     this.result.then(settle, settle);
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<JobEvent, void> {
-    while (this.unread.length > 0 || !this.settled) {
-      const event = this.unread.shift();
-      if (event) yield event;
-      else await new Promise<void>((resolve) => this.waiting.push(resolve));
+  [Symbol.asyncIterator](): AsyncGenerator<JobEvent, void> {
+    return this.unread.read();
+  }
+
+  /**
+   * Calls `handler` with each event of a type, in order, and gives a function that detaches it.
+   * The job never waits for a handler, and an error in one is only logged.
+   */
+  on<Type extends JobEvent["type"] | "*">(
+    type: Type,
+    handler: (event: EventOf<Type>) => unknown,
+    { every = 1 }: HandlerOptions = {},
+  ): () => void {
+    if (!(Number.isInteger(every) && every >= 1)) {
+      throw new TabreelError("invalid-request", `every must be a whole number of at least 1; got ${every}.`);
     }
+    const mailbox = new Mailbox();
+    if (this.settled) mailbox.close();
+    const isDue = (event: JobEvent): boolean => !("step" in event) || event.step % every === 0;
+    this.listeners.set(mailbox, (event) => (type === "*" || type === event.type) && isDue(event));
+    void (async () => {
+      for await (const event of mailbox.read()) {
+        if (!this.listeners.has(mailbox)) return;
+        try {
+          await handler(event as EventOf<Type>);
+        } catch (error) {
+          console.error(`A handler of Tabreel's ${event.type} event failed:`, error);
+        }
+      }
+    })();
+    return () => {
+      this.listeners.delete(mailbox);
+      mailbox.close();
+    };
+  }
+
+  get paused(): boolean {
+    return this.hold !== undefined;
+  }
+
+  /** Stops after the block, frame or blob in hand. The job keeps its memory and its turn. */
+  pause(): void {
+    if (this.hold || this.settled) return;
+    let end = (): void => undefined;
+    this.hold = { since: performance.now(), over: new Promise((resolve) => (end = resolve)), end };
+  }
+
+  resume(): void {
+    if (!this.hold) return;
+    this.pausedMs += performance.now() - this.hold.since;
+    this.hold.end();
+    this.hold = undefined;
   }
 
   private emit(event: JobEvent): void {
-    if (this.settled) return;
-    // A download reports every chunk, and a reader that is behind needs only the latest.
-    if (event.type === "download" && this.unread.at(-1)?.type === "download") this.unread.pop();
-    this.unread.push(event);
-    this.wake();
-  }
-
-  private wake(): void {
-    for (const resolve of this.waiting.splice(0)) resolve();
+    for (const [mailbox, wants] of this.settled ? [] : this.listeners) if (wants(event)) mailbox.put(event);
   }
 }

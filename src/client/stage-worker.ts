@@ -1,6 +1,7 @@
 import { wrap, type Remote } from "comlink";
 import { fromOutcome, TabreelError, type Outcome } from "../core/errors";
 import type { StageWorkerApi, WorkerNews } from "../stages/types";
+import { spawn } from "./spawn";
 
 /** One worker. comlink never settles a call whose worker is gone, so every call races against that. */
 export class StageWorker {
@@ -11,7 +12,7 @@ export class StageWorker {
   private readonly ended = new AbortController();
 
   constructor(role: string, onGpuBytes?: () => void) {
-    this.worker = new Worker(new URL("../../workers/stage.ts", import.meta.url), { type: "module", name: role });
+    this.worker = spawn(role);
     this.remote = wrap<StageWorkerApi>(this.worker);
     let started = false;
     const stopped = (reason: string): void =>

@@ -1,10 +1,12 @@
+import { fingerprint } from "../core/bytes";
 import { required, TabreelError } from "../core/errors";
 import type { Emit, Notice } from "../core/events";
-import type { Manifest, ModelSummary } from "../core/manifest";
+import { blobsOf, defaultParts, type Manifest, type ModelSummary } from "../core/manifest";
 import { ModelId, parseRequest, type GenerateRequest } from "../core/request";
+import { sum, type Picture } from "../core/tensor";
 import { validate } from "../core/validate";
 import { chooseVideoFormat } from "../media/mp4";
-import { fetchIndex, fetchManifest, packUrl } from "../net/pack-host";
+import { decodePng } from "../media/png";
 import {
   planJob,
   summarizePlan,
@@ -13,14 +15,17 @@ import {
   type PlanOptions,
   type Settings,
 } from "../pipeline/plan";
+import { isLocked, JOB_LOCK, withLock } from "../storage/locks";
 import { TensorCache } from "../storage/tensor-cache";
 import { WeightStore } from "../storage/weight-store";
+import { obstacle } from "./capabilities";
 import { chooseDevice, withSpeed } from "./choose-device";
+import { withSettings } from "./clip-settings";
 import { Crew } from "./crew";
 import { Job } from "./job";
-import { fitTo, runJob } from "./run-job";
-
-const JOB_LOCK = "tabreel-job";
+import { fitTo, runJob, type Errand } from "./run-job";
+import { Shelf, type StoredModel } from "./shelf";
+import { StageWorker } from "./stage-worker";
 
 export interface TabreelOptions {
   /** The URL of the folder that holds the packs. */
@@ -29,9 +34,12 @@ export interface TabreelOptions {
   storeWeights?: boolean;
 }
 
-export interface GenerateOptions {
+export interface Abortable {
   signal?: AbortSignal | undefined;
-  /** False saves decoding a picture after each step. */
+}
+
+export interface GenerateOptions extends Abortable {
+  /** False saves decoding pictures after each step. */
   previews?: boolean;
 }
 
@@ -43,62 +51,139 @@ export interface Clip {
 export interface Frames {
   /** Lossless PNGs. */
   frames: Blob[];
+  /** The same frames as raw RGBA, one at a time. */
+  pictures(): AsyncGenerator<Picture, void>;
   settings: Settings;
 }
 
+export interface StorageReport {
+  models: StoredModel[];
+  /** Weights that no model uses any more. */
+  unusedBytes: number;
+  cacheBytes: number;
+}
+
+const idOf = (model: string): string => validate(ModelId, model, "invalid-request");
+
+/** Every method rejects with a `TabreelError`, and with the code `cancelled` after an abort. */
 export class Tabreel {
   private readonly crew = new Crew();
   private readonly cache = new TensorCache();
   private readonly disposed = new AbortController();
+  private readonly shelf: Shelf;
 
   constructor(
-    private readonly host: string,
-    private readonly store: WeightStore | undefined,
+    host: string,
+    store: WeightStore | undefined,
     private readonly standingNotices: Notice[],
-  ) {}
-
-  models(): Promise<ModelSummary[]> {
-    return fetchIndex(this.host);
+  ) {
+    this.shelf = new Shelf(host, store);
   }
 
-  async manifest(model: string): Promise<Manifest> {
-    return fetchManifest(this.host, validate(ModelId, model, "invalid-request"));
+  /** With no network, those that the browser has stored. */
+  models(options: Abortable = {}): Promise<ModelSummary[]> {
+    return this.job(options, ({ signal }) => this.shelf.list(signal)).result;
+  }
+
+  manifest(model: string, options: Abortable = {}): Promise<Manifest> {
+    return this.job(options, ({ signal }) => this.shelf.manifest(idOf(model), signal)).result;
   }
 
   /**
    * Checks a request and says what it would take. It downloads no weights.
    * The first time on a device it runs the self-test and times some kernels, which takes a few seconds.
    */
-  async plan(
-    request: GenerateRequest,
-    options: Partial<PlanOptions> & Pick<GenerateOptions, "signal"> = {},
-  ): Promise<DevicePlan> {
+  plan(request: GenerateRequest, options: Partial<PlanOptions> & Abortable = {}): Promise<DevicePlan> {
     const { format = "mp4", previews = true } = options;
-    const signal = this.signalWith(options.signal);
-    const plan = await this.planJob(request, { format, previews }, signal);
-    let device = "";
-    const notices = [...plan.notices];
-    const note: Emit = (event) => {
-      if (event.type === "device") device = event.description;
-      if (event.type === "notice") notices.push({ code: event.code, message: event.message });
-    };
-    const chosen = await withSpeed(await chooseDevice(plan.backend, signal, note, plan.precision), signal);
-    const fit = fitTo(plan, chosen);
-    return {
-      ...summarizePlan(plan, (await this.store?.missing(plan.blobs)) ?? plan.blobs),
-      notices: [...notices, ...fit.notices],
-      device,
-      gpuBytes: chosen.backend === "webgpu" ? Math.round(fit.bytes) : 0,
-      estimatedSeconds: Math.round(required(fit.seconds, "the estimate")),
-    };
+    return this.job(options, async ({ signal }): Promise<DevicePlan> => {
+      const plan = await this.planJob(request, { format, previews }, signal);
+      let device = "";
+      const notices = [...plan.notices];
+      const note: Emit = (event) => {
+        if (event.type === "device") device = event.description;
+        if (event.type === "notice") notices.push({ code: event.code, message: event.message });
+      };
+      const chosen = await withSpeed(await chooseDevice(plan.backend, signal, note, plan.precision), signal);
+      const fit = fitTo(plan, chosen);
+      return {
+        ...summarizePlan(plan, await this.shelf.missing(plan.blobs)),
+        notices: [...notices, ...fit.notices],
+        device,
+        gpuBytes: chosen.backend === "webgpu" ? Math.round(fit.bytes) : 0,
+        estimatedSeconds: Math.round(required(fit.seconds, "the estimate")),
+      };
+    }).result;
   }
 
   generate(request: GenerateRequest, options: GenerateOptions = {}): Job<Clip> {
-    return this.start(request, "mp4", options, ([video], settings) => ({ video, settings }));
+    return this.make(request, "mp4", options, async ([video], { settings, omitPrompt }) => ({
+      video: await withSettings(video, settings, { omitPrompt }),
+      settings,
+    }));
   }
 
   generateFrames(request: GenerateRequest, options: GenerateOptions = {}): Job<Frames> {
-    return this.start(request, "png", options, (frames, settings) => ({ frames, settings }));
+    return this.make(request, "png", options, (frames, { settings }) => ({
+      frames,
+      settings,
+      async *pictures() {
+        for (const png of frames) yield await decodePng(png);
+      },
+    }));
+  }
+
+  /** Stores what a clip with default settings needs, for use offline. */
+  download(model: string, options: Abortable = {}): Job<void> {
+    return this.job(options, async (errand) => {
+      const manifest = await this.shelf.manifest(idOf(model), errand.signal);
+      await this.inTurn(errand, () => this.shelf.stock(model, manifest, blobsOf(defaultParts(manifest)), errand));
+    });
+  }
+
+  /** Stores a pack from the files of its folder. It takes the place of a hosted model with the same id. */
+  importPack(files: Iterable<File>, options: Abortable & { id?: string } = {}): Job<ModelSummary> {
+    const given = [...files];
+    return this.job(options, (errand) => this.inTurn(errand, () => this.shelf.import(given, options.id, errand)));
+  }
+
+  /** Hashes a model's stored blobs. Damaged ones are deleted, so the next job downloads them again. */
+  verifyModel(model: string, options: Abortable = {}): Promise<{ intact: number; damaged: number }> {
+    return this.job(options, (errand) => this.inTurn(errand, () => this.shelf.verify(idOf(model), errand.signal)))
+      .result;
+  }
+
+  removeModel(model: string, options: Abortable = {}): Promise<void> {
+    return this.job(options, (errand) => this.inTurn(errand, () => this.shelf.remove(idOf(model), errand.signal)))
+      .result;
+  }
+
+  removeUnusedWeights(options: Abortable = {}): Promise<void> {
+    return this.job(options, (errand) => this.inTurn(errand, () => this.shelf.removeUnused(errand.signal))).result;
+  }
+
+  clearCache(options: Abortable = {}): Promise<void> {
+    return this.job(options, () => this.cache.clear()).result;
+  }
+
+  storage(options: Abortable = {}): Promise<StorageReport> {
+    return this.job(options, async ({ signal }) => {
+      const { models, unused } = await this.shelf.stored(signal);
+      return { models, unusedBytes: sum([...unused.values()]), cacheBytes: await this.cache.bytes() };
+    }).result;
+  }
+
+  /** The L2 norm of each DiT layer's weights. It reads all of them, from the host if they are not stored. */
+  weightNorms(model: string, options: Abortable = {}): Promise<number[]> {
+    return this.job(options, async ({ signal }) => {
+      const { dit } = (await this.shelf.manifest(idOf(model), signal)).parts;
+      const key = await fingerprint(["weight norms", dit]);
+      const known = await this.cache.get<number[]>(key);
+      if (known) return known;
+      const [worker, place] = [new StageWorker("norms"), this.shelf.placeOf(model)];
+      const norms = await worker.call(signal, (remote) => remote.weightNorms(place, dit)).finally(() => worker.end());
+      await this.cache.set(key, norms);
+      return norms;
+    }).result;
   }
 
   /** Cancels every job and frees the GPU. */
@@ -107,48 +192,45 @@ export class Tabreel {
     this.crew.dismiss();
   }
 
-  private async planJob(input: GenerateRequest, options: PlanOptions, signal?: AbortSignal): Promise<JobPlan> {
+  private job<Result>(options: Abortable, work: (errand: Errand) => Promise<Result>): Job<Result> {
+    const signal = AbortSignal.any([this.disposed.signal, ...(options.signal ? [options.signal] : [])]);
+    return new Job(signal, async (emit, pace) => work({ signal, emit, ...pace }));
+  }
+
+  private async inTurn<T>({ signal, emit }: Errand, work: () => Promise<T>): Promise<T> {
+    if (await isLocked(JOB_LOCK)) {
+      emit({ type: "notice", code: "waiting", message: "Waiting for another job, in this tab or another, to finish." });
+    }
+    return withLock(JOB_LOCK, signal, work);
+  }
+
+  private async planJob(input: GenerateRequest, options: PlanOptions, signal: AbortSignal): Promise<JobPlan> {
     const request = parseRequest(input);
-    const plan = planJob(request, await fetchManifest(this.host, request.model, signal), options);
+    const plan = planJob(request, await this.shelf.manifest(request.model, signal), options);
     if (plan.format === "mp4") await chooseVideoFormat(plan.size, plan.manifest.fps);
     return plan;
   }
 
-  private start<Result>(
+  private make<Result>(
     request: GenerateRequest,
     format: PlanOptions["format"],
-    { signal: callerSignal, previews = true }: GenerateOptions,
-    present: (files: Blob[], settings: Settings) => Result,
+    { previews = true, ...options }: GenerateOptions,
+    present: (files: Blob[], plan: JobPlan) => Result | Promise<Result>,
   ): Job<Result> {
-    const signal = this.signalWith(callerSignal);
-    return new Job(signal, async (emit) => {
-      const plan = await this.planJob(request, { format, previews }, signal);
-      for (const notice of [...this.standingNotices, ...plan.notices]) emit({ type: "notice", ...notice });
-      if ((await navigator.locks.query()).held?.some(({ name }) => name === JOB_LOCK)) {
-        emit({
-          type: "notice",
-          code: "waiting",
-          message: "Waiting for another job, in this tab or another, to finish.",
-        });
-      }
-      // The lock gives the GPU to one job at a time, and keeps a background tab from being frozen.
-      const { crew, cache, store } = this;
-      const pack = packUrl(this.host, plan.settings.model);
-      const run = (): Promise<Blob[]> => runJob(plan, pack, { crew, cache, store }, signal, emit);
-      const files = await navigator.locks.request(JOB_LOCK, { signal }, run);
-      return present(files, plan.settings);
+    const { crew, cache, shelf } = this;
+    return this.job(options, async (errand) => {
+      const plan = await this.planJob(request, { format, previews }, errand.signal);
+      for (const notice of [...this.standingNotices, ...plan.notices]) errand.emit({ type: "notice", ...notice });
+      return present(await this.inTurn(errand, () => runJob(plan, { crew, cache, shelf }, errand)), plan);
     });
-  }
-
-  private signalWith(signal: AbortSignal | undefined): AbortSignal {
-    return AbortSignal.any([this.disposed.signal, ...(signal ? [signal] : [])]);
   }
 }
 
 export async function createTabreel({ models, storeWeights = true }: TabreelOptions): Promise<Tabreel> {
-  if (!isSecureContext) {
-    const detail = `Tabreel needs HTTPS or localhost: browsers keep WebGPU, storage and video encoding from ${origin}.`;
-    throw new TabreelError("unsupported", detail);
+  const reason = obstacle();
+  if (reason) throw new TabreelError("unsupported", reason);
+  if (!(typeof models === "string" || models instanceof URL) || !URL.canParse(models, location.href)) {
+    throw new TabreelError("invalid-request", "models must be the URL of the folder that holds the packs.");
   }
   const host = new URL(models, location.href).href.replace(/\/?$/, "/");
   const store = storeWeights ? await WeightStore.open() : undefined;

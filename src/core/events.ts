@@ -19,8 +19,17 @@ export interface Notice {
     | "no-previews"
     | "retry"
     | "resumed"
+    | "evicted"
     | "not-measured";
   message: string;
+}
+
+/** Norms are root mean squares. GPU bytes are those of all workers: now, and at most during the job. */
+export interface Metric {
+  name: "stageSeconds" | "stepSeconds" | "latentNorm" | "velocityNorm" | "gpuBytes" | "peakGpuBytes" | "cacheHits";
+  value: number;
+  stage?: Stage;
+  step?: number;
 }
 
 export type JobEvent =
@@ -29,9 +38,10 @@ export type JobEvent =
   | { type: "stage"; stage: Stage; status: "started" | "finished" | "cached" }
   | { type: "progress"; stage: Stage; task: "loading" | "running"; done: number; total: number }
   | { type: "step"; step: number; steps: number }
-  | { type: "preview"; step: number; picture: Picture }
-  /** GPU bytes allocated by all workers: now, and at most during this job. */
-  | { type: "memory"; gpuBytes: number; peakGpuBytes: number }
+  /** The current guess at the clip's first frames. `picture` is the first of `pictures`. */
+  | { type: "preview"; step: number; picture: Picture; pictures: Picture[] }
+  | { type: "remaining"; seconds: number }
+  | ({ type: "metric" } & Metric)
   | ({ type: "notice" } & Notice);
 
 export type Emit = (event: JobEvent) => void;

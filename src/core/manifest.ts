@@ -45,8 +45,14 @@ export const ModelCard = v.object({
   title: v.string(),
   description: v.string(),
   credits: v.array(v.object({ source: v.string(), licence: v.string() })),
-  /** Present on a demo model: the words it knows, by kind, and a prompt that works. */
-  demo: v.optional(v.object({ example: v.string(), words: v.record(v.string(), v.array(v.string())) })),
+  /** Present on a demo model: the words it knows, by kind, a prompt that works, and more of those. */
+  demo: v.optional(
+    v.object({
+      example: v.string(),
+      moreExamples: v.optional(v.array(v.string())),
+      words: v.record(v.string(), v.array(v.string())),
+    }),
+  ),
   fps: integerBetween(1, 120),
   sampler: SamplerConfig,
   defaults: v.object(settingFields),
@@ -119,6 +125,10 @@ export function defaultParts(manifest: Manifest): Contents[] {
   return [tokenizer, text, dit, decodersOf(manifest)[0]];
 }
 
+export function summaryOf(id: string, manifest: Manifest): ModelSummary {
+  return { id, title: manifest.title, downloadBytes: bytesOf(blobsOf(defaultParts(manifest))) };
+}
+
 function findContradiction(manifest: Manifest): string | undefined {
   const { text, dit } = manifest.parts;
   const decoders = decodersOf(manifest);
@@ -145,4 +155,10 @@ export function parseManifest(text: string, source: string): Manifest {
   const contradiction = findContradiction(manifest);
   if (contradiction) throw new TabreelError("invalid-pack", `${source}: ${contradiction}.`);
   return manifest;
+}
+
+/** Text that `parseManifest` reads back. */
+export function manifestText(manifest: Manifest): string {
+  const { width, height } = manifest.defaults.size;
+  return JSON.stringify({ ...manifest, defaults: { ...manifest.defaults, size: `${width}x${height}` } });
 }

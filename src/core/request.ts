@@ -54,6 +54,8 @@ const RequestSchema = v.strictObject({
   backend: v.optional(oneOf("auto", "webgpu", "wasm"), "auto"),
   precision: v.optional(oneOf("auto", "fp32", "fp16"), "auto"),
   memory: v.optional(numberBetween(0.001, 1000, "gigabytes")),
+  /** Keeps both prompts out of the settings that the MP4 carries. */
+  omitPrompt: v.optional(v.boolean("must be true or false")),
 });
 
 /** What a caller asks for. The CLI's flags are these fields in kebab case. */
@@ -64,4 +66,8 @@ export type PrecisionChoice = ValidRequest["precision"];
 
 export function parseRequest(input: unknown): ValidRequest {
   return validate(RequestSchema, input, "invalid-request");
+}
+
+export function randomSeed(): number {
+  return crypto.getRandomValues(new Uint32Array(1))[0];
 }

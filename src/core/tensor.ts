@@ -51,3 +51,13 @@ export function paddedSlice(data: Floats, start: number, length: number): Floats
   slice.set(data.subarray(start, start + length));
   return slice;
 }
+
+export function sumOfSquares(data: Floats): number {
+  let total = 0;
+  for (let i = 0; i < data.length; i++) total += data[i] * data[i];
+  return total;
+}
+
+export function rootMeanSquare(data: Floats): number {
+  return Math.sqrt(sumOfSquares(data) / data.length);
+}

@@ -1,4 +1,4 @@
-import { createTabreel } from "../client";
+import { capabilities, createTabreel } from "../client";
 import { toOutcome } from "../core/errors";
 import type { HeadlessGlobals } from "./protocol";
 
@@ -9,14 +9,18 @@ const options = { previews: false };
 let files: Blob[] = [];
 
 globals.tabreel = {
+  capabilities,
+
   plan: (request, format) => toOutcome(async () => (await ready).plan(request, { ...options, format })),
 
   generate: (request, format) =>
     toOutcome(async () => {
       const reel = await ready;
       const job = format === "mp4" ? reel.generate(request, options) : reel.generateFrames(request, options);
-      for await (const event of job) await globals.onTabreelEvent(event);
+      job.on("*", (event) => void globals.onTabreelEvent(event));
       const result = await job.result;
+      // The handler's last events go out before the outcome does.
+      await new Promise((resolve) => setTimeout(resolve));
       files = "video" in result ? [result.video] : result.frames;
       return files.length;
     }),

@@ -1,4 +1,5 @@
 /** The globals through which the CLI drives the app's own build in a headless browser. */
+import type { Capabilities } from "../core/capabilities";
 import type { Outcome } from "../core/errors";
 import type { JobEvent } from "../core/events";
 import type { GenerateRequest } from "../core/request";
@@ -8,6 +9,7 @@ import type { OutputFormat } from "../stages/types";
 export interface HeadlessGlobals {
   /** Set by the page. */
   tabreel: {
+    capabilities(): Promise<Capabilities>;
     plan(request: GenerateRequest, format: OutputFormat): Promise<Outcome<DevicePlan>>;
     /** Resolves to the number of files made. */
     generate(request: GenerateRequest, format: OutputFormat): Promise<Outcome<number>>;

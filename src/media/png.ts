@@ -2,14 +2,17 @@ import { required } from "../core/errors";
 import { memorySpool, type Spool } from "../core/spool";
 import type { Picture } from "../core/tensor";
 
+function contextOf(canvas: OffscreenCanvas): OffscreenCanvasRenderingContext2D {
+  return required(canvas.getContext("2d", { willReadFrequently: true }), "a 2D canvas");
+}
+
 /** The PNGs are slices of one file. */
 export async function encodePngs(pictures: AsyncIterable<Picture>, spool?: Spool): Promise<Blob[]> {
   spool ??= await memorySpool();
   const ends: number[] = [];
   for await (const { width, height, pixels } of pictures) {
     const canvas = new OffscreenCanvas(width, height);
-    const context = required(canvas.getContext("2d", { willReadFrequently: true }), "a 2D canvas");
-    context.putImageData(new ImageData(pixels, width, height), 0, 0);
+    contextOf(canvas).putImageData(new ImageData(pixels, width, height), 0, 0);
     const png = new Uint8Array(await (await canvas.convertToBlob({ type: "image/png" })).arrayBuffer());
     const start = ends.at(-1) ?? 0;
     spool.write(start, png);
@@ -17,4 +20,13 @@ export async function encodePngs(pictures: AsyncIterable<Picture>, spool?: Spool
   }
   const file = await spool.finish();
   return ends.map((end, index) => file.slice(ends[index - 1], end, "image/png"));
+}
+
+export async function decodePng(png: Blob): Promise<Picture> {
+  const bitmap = await createImageBitmap(png, { colorSpaceConversion: "none" });
+  const { width, height } = bitmap;
+  const context = contextOf(new OffscreenCanvas(width, height));
+  context.drawImage(bitmap, 0, 0);
+  bitmap.close();
+  return { width, height, pixels: context.getImageData(0, 0, width, height).data };
 }

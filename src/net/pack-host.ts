@@ -4,7 +4,7 @@ import { TabreelError } from "../core/errors";
 import { ModelIndex, parseManifest, type BlobRef, type Manifest, type ModelSummary } from "../core/manifest";
 import type { Bytes } from "../core/tensor";
 import { parseJson, validate } from "../core/validate";
-import { download, HttpError, type DownloadOptions } from "./download";
+import { download, HttpError, type DownloadOptions, type Patience } from "./download";
 
 const TRIES_FOR_A_BAD_BLOB = 3;
 
@@ -13,21 +13,31 @@ export function packUrl(models: string, id: string): string {
   return new URL(`${id}/`, models).href;
 }
 
-async function fetchText(url: string, signal: AbortSignal | undefined): Promise<string> {
+async function fetchText(url: string, signal: AbortSignal | undefined, patience?: Patience): Promise<string> {
   const chunks: Bytes[] = [];
-  for await (const chunk of download(url, { signal })) chunks.push(chunk);
+  for await (const chunk of download(url, { signal, patience })) chunks.push(chunk);
   return new Blob(chunks).text();
 }
 
-export async function fetchIndex(models: string, signal?: AbortSignal): Promise<ModelSummary[]> {
+export async function fetchIndex(models: string, signal?: AbortSignal, patience?: Patience): Promise<ModelSummary[]> {
   const url = `${models}index.json`;
-  return validate(ModelIndex, parseJson(await fetchText(url, signal), "invalid-pack", url), "invalid-pack", url).models;
+  return validate(
+    ModelIndex,
+    parseJson(await fetchText(url, signal, patience), "invalid-pack", url),
+    "invalid-pack",
+    url,
+  ).models;
 }
 
-export async function fetchManifest(models: string, id: string, signal?: AbortSignal): Promise<Manifest> {
+export async function fetchManifest(
+  models: string,
+  id: string,
+  signal?: AbortSignal,
+  patience?: Patience,
+): Promise<Manifest> {
   const url = `${packUrl(models, id)}manifest.json`;
   try {
-    return parseManifest(await fetchText(url, signal), url);
+    return parseManifest(await fetchText(url, signal, patience), url);
   } catch (error) {
     if (!(error instanceof HttpError && error.status === 404)) throw error;
     throw new TabreelError("model-not-found", `${models} has no model named ${id}.`);

@@ -3,7 +3,7 @@ import { fingerprint } from "../core/bytes";
 import { toTabreelError, type Stage } from "../core/errors";
 import type { Emit } from "../core/events";
 import type { Device } from "../core/runtime";
-import type { Tensor } from "../core/tensor";
+import { range, rootMeanSquare, type Tensor } from "../core/tensor";
 import type { EncodedText, OnProgress, OnStep, SamplerState, Stages } from "../stages/types";
 import type { JobPlan } from "./plan";
 
@@ -23,6 +23,10 @@ export interface Workbench {
   cache: Cache;
   device: Device;
   emit: Emit;
+  /** How many frames a preview has. */
+  previewFrames?: number;
+  /** Work waits for this at each report of progress. */
+  unpaused?: () => Promise<void>;
 }
 
 /** A stage's result, with the key that stands for it in later stages' keys. */
@@ -33,7 +37,7 @@ interface Keyed<T> {
 
 /** Looks each item up, and computes the missing ones in one go. An item holds all that its result depends on. */
 async function runStage<Item, Result>(
-  { cache, device, emit }: Workbench,
+  { cache, device, emit, unpaused }: Workbench,
   stage: Stage,
   items: Item[],
   compute: (missing: Item[], onProgress: OnProgress, keys: string[]) => Promise<Result[]>,
@@ -45,7 +49,10 @@ async function runStage<Item, Result>(
   const missing = [...items.keys()].filter((index) => values[index] === undefined);
   emit({ type: "stage", stage, status: missing.length > 0 ? "started" : "cached" });
   if (missing.length > 0) {
-    const onProgress: OnProgress = (task, done, total) => emit({ type: "progress", stage, task, done, total });
+    const onProgress: OnProgress = (task, done, total) => {
+      emit({ type: "progress", stage, task, done, total });
+      return unpaused?.();
+    };
     const results = await compute(
       missing.map((index) => items[index]),
       onProgress,
@@ -93,15 +100,19 @@ async function denoiseStage(plan: JobPlan, bench: Workbench, texts: Keyed<Encode
   const { manifest, latentShape, previewDecoder, size } = plan;
   const { steps, guidance, seed } = plan.settings;
   const input = { dit: manifest.parts.dit, sampler: manifest.sampler, latentShape, steps, guidance, seed };
-  const show = async (step: number, latents: Tensor): Promise<void> => {
-    bench.emit({ type: "step", step, steps });
+  const show = async (step: number, latents: Tensor, frames: number): Promise<void> => {
     if (!previewDecoder) return;
-    const picture = await bench.stages
-      .preview({ decoder: previewDecoder, latents, size, frames: 1 })
+    const { pixels } = await bench.stages
+      .preview({ decoder: previewDecoder, latents, size, frames })
       .catch((error: unknown) => {
         throw toTabreelError(error, "decode");
       });
-    bench.emit({ type: "preview", step, picture });
+    const length = pixels.length / frames;
+    const pictures = range(frames).map((index) => ({
+      ...size,
+      pixels: pixels.subarray(index * length, (index + 1) * length),
+    }));
+    bench.emit({ type: "preview", step, picture: pictures[0], pictures });
   };
   const item = { ...input, texts: texts.map(({ key }) => key) };
   const checkpointOf = (key: string): string => `${key}/checkpoint`;
@@ -109,9 +120,14 @@ async function denoiseStage(plan: JobPlan, bench: Workbench, texts: Keyed<Encode
     const resume = await bench.cache.get<SamplerState>(checkpointOf(key));
     if (resume)
       bench.emit({ type: "notice", code: "resumed", message: `Resuming after step ${resume.step} of ${steps}.` });
-    const onStep: OnStep = async (step, firstFrame, checkpoint) => {
-      await bench.cache.set(checkpointOf(key), checkpoint);
-      await show(step, firstFrame);
+    const onStep: OnStep = async (step, firstFrame, report) => {
+      if (report) await bench.cache.set(checkpointOf(key), report.checkpoint);
+      bench.emit({ type: "step", step, steps });
+      const data = report?.checkpoint.clean;
+      if (!data) return show(step, firstFrame, 1);
+      bench.emit({ type: "metric", name: "latentNorm", step, value: rootMeanSquare(data) });
+      bench.emit({ type: "metric", name: "velocityNorm", step, value: report.velocityNorm });
+      await show(step, { shape: latentShape, data }, bench.previewFrames ?? 1);
     };
     const embeddings = texts.map(({ value }) => value.embedding);
     return [await bench.stages.denoise({ ...input, texts: embeddings, resume }, onProgress, onStep)];

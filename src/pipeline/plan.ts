@@ -2,7 +2,13 @@ import { FRAMES_PER_LATENT, PIXELS_PER_LATENT, RCM_MAX_STEPS } from "../core/con
 import { TabreelError } from "../core/errors";
 import type { Notice } from "../core/events";
 import { blobsOf, bytesOf, decodersOf, type BlobRef, type DecoderPart, type Manifest } from "../core/manifest";
-import { DEFAULT_MEMORY, type BackendChoice, type PrecisionChoice, type ValidRequest } from "../core/request";
+import {
+  DEFAULT_MEMORY,
+  randomSeed,
+  type BackendChoice,
+  type PrecisionChoice,
+  type ValidRequest,
+} from "../core/request";
 import { roundUp, type Shape, type Size } from "../core/tensor";
 import type { OutputFormat } from "../stages/types";
 
@@ -56,6 +62,7 @@ export interface JobPlan {
   /** The budget that the planner fits the job to. */
   memoryBytes: number;
   format: OutputFormat;
+  omitPrompt: boolean;
   size: Size;
   /** The networks work on a clip padded to their strides, which is trimmed afterwards. */
   latentShape: Shape;
@@ -70,10 +77,6 @@ export interface JobPlan {
 
 function refuse(detail: string): never {
   throw new TabreelError("invalid-request", detail);
-}
-
-function randomSeed(): number {
-  return crypto.getRandomValues(new Uint32Array(1))[0];
 }
 
 function* noticesFor(
@@ -152,6 +155,7 @@ export function planJob(request: ValidRequest, manifest: Manifest, { format, pre
     precision: parts.dit.bits ? request.precision : "fp32",
     memoryBytes: 1e9 * (request.memory ?? DEFAULT_MEMORY),
     format,
+    omitPrompt: request.omitPrompt ?? false,
     size,
     latentShape: [channels, latentFrames, rows * patch[0], columns * patch[1]],
     tokens,

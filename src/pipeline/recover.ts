@@ -13,6 +13,7 @@ const RETREAT_SHARE = 0.6;
 
 /** Decides how each attempt at a job differs from the one that failed. */
 export class Recovery {
+  spoolsToDisk = true;
   private losses = 0;
   private retreats = 0;
 
@@ -42,6 +43,10 @@ export class Recovery {
     if (error.code === "non-finite" && error.stage === "denoise" && usedHalf && this.precision === "auto") {
       this.precision = "fp32";
       return retry("A value overflowed in fp16, so denoising starts again in fp32.");
+    }
+    if (error.code === "storage-full" && this.spoolsToDisk) {
+      this.spoolsToDisk = false;
+      return retry("The browser's storage is full, so the clip is put together in memory.");
     }
     throw error;
   }

@@ -1,10 +1,11 @@
 /** Fits a job to a device. Every figure is read off the graphs that the job will run. */
 import { formatBytes } from "../core/bytes";
-import { TabreelError } from "../core/errors";
+import { FRAMES_PER_LATENT } from "../core/configs";
+import { TabreelError, type Stage } from "../core/errors";
 import type { Notice } from "../core/events";
-import { bytesOf } from "../core/manifest";
+import { bytesOf, type Contents } from "../core/manifest";
 import { kernelsOf, type Abilities, type Device, type Kernels, type Work } from "../core/runtime";
-import type { Shape } from "../core/tensor";
+import { sum, type Shape } from "../core/tensor";
 import { costOf, flopsOf, secondsFor, totalWork, type Cost } from "../graph/cost";
 import { layerGraph } from "../models/umt5";
 import { textRowsFor } from "../models/wan-dit-inputs";
@@ -16,6 +17,8 @@ import { fitDit, type DitFit } from "./fit-dit";
 const USABLE_SHARE = 0.9;
 /** The preview's decoder is on the device beside the DiT. */
 const PREVIEW_SHARE = 0.3;
+/** A preview may take this share of a step's time, or this many seconds, and have this many pixels. */
+const [PREVIEW_SHARE_OF_STEP, PREVIEW_SECONDS, PREVIEW_PIXELS] = [0.05, 0.5, 2 ** 23];
 /** The share of a job's work that we spend on narrower bands, if that lets the DiT stay for the next job. */
 const WORTH_KEEPING_THE_DIT = 0.02;
 /** Not measured: a modest disk, the start of a worker, and the length of a token. */
@@ -30,10 +33,12 @@ export interface Fit {
   releasesDit: boolean;
   decoder: DecoderFit;
   preview: DecoderFit | undefined;
+  previewFrames: number;
   /** The most that the job's workers hold at once. */
   bytes: number;
   /** With nothing cached, and without the download. Unknown on a device that has not been measured. */
   seconds: number | undefined;
+  stageSeconds: Record<Stage, number> | undefined;
   notices: Notice[];
 }
 
@@ -45,6 +50,19 @@ function textLayerCost(kernels: Kernels, { manifest }: JobPlan, tokens: number):
 
 function decodeWork({ firstWork, frameWork }: DecoderFit, frames: number): Work {
   return totalWork([1, firstWork], [frames - 1, frameWork]);
+}
+
+/** A preview moves for as many frames as cost little. */
+function affordableFrames(
+  { firstWork, frameWork }: DecoderFit,
+  step: Work,
+  rates: Work,
+  { settings, size }: JobPlan,
+): number {
+  const spare =
+    Math.max(PREVIEW_SECONDS, PREVIEW_SHARE_OF_STEP * secondsFor(step, rates)) - secondsFor(firstWork, rates);
+  const later = Math.min(spare / secondsFor(frameWork, rates), PREVIEW_PIXELS / (size.width * size.height));
+  return Math.min(settings.frames, 1 + FRAMES_PER_LATENT * Math.max(0, Math.floor(later / FRAMES_PER_LATENT)));
 }
 
 /** `budget` is in bytes. A job that cannot be made to fit it is refused. */
@@ -93,16 +111,27 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
   const decoder = kept ?? alone;
   const besideDit = Math.max(textBytes, preview?.bytes ?? 0, kept?.bytes ?? 0);
 
-  const work = totalWork(
+  const { speed } = abilities;
+  const previewFrames =
+    preview && speed ? affordableFrames(preview, totalWork([prompts.length, dit.work]), speed.rates, plan) : 1;
+  const { text } = manifest.parts;
+  const textWork = totalWork(
     ...lengths.map((length): [number, Work] => [
-      manifest.parts.text.config.layers,
+      text.config.layers,
       textLayerCost(kernels, plan, Math.ceil(length / BYTES_A_TOKEN)).work,
     ]),
-    [1, denoiseWork],
-    [steps, preview?.firstWork ?? {}],
-    [1, decodeWork(decoder, frames)],
   );
-  const overhead = 3 * SECONDS_A_WORKER + bytesOf(plan.blobs) / DISK_BYTES_A_SECOND;
+  const timeOf = (rates: Work, { blobs }: Contents, work: Work): number =>
+    SECONDS_A_WORKER + bytesOf(blobs) / DISK_BYTES_A_SECOND + secondsFor(work, rates);
+  const stageSeconds = speed && {
+    text: timeOf(speed.rates, text, textWork),
+    denoise: timeOf(
+      speed.rates,
+      job.part,
+      totalWork([1, denoiseWork], [steps, preview ? decodeWork(preview, previewFrames) : {}]),
+    ),
+    decode: timeOf(speed.rates, plan.decoder, decodeWork(decoder, frames)),
+  };
   return {
     latentShape,
     dit,
@@ -111,7 +140,9 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
     decoder,
     preview,
     bytes: Math.max(dit.bytes + besideDit, decoder.bytes),
-    seconds: abilities.speed && overhead + secondsFor(work, abilities.speed.rates),
+    previewFrames,
+    stageSeconds,
+    seconds: stageSeconds && sum(Object.values(stageSeconds)),
     notices: [...noticesFor(dit, previewDecoder !== undefined && !preview, formatBytes(budget))],
   };
 }

@@ -1,8 +1,5 @@
-import asyncifyScript from "onnxruntime-web/ort-wasm-simd-threaded.asyncify.mjs?url";
-import asyncifyBinary from "onnxruntime-web/ort-wasm-simd-threaded.asyncify.wasm?url";
-import jspiScript from "onnxruntime-web/ort-wasm-simd-threaded.jspi.mjs?url";
-import jspiBinary from "onnxruntime-web/ort-wasm-simd-threaded.jspi.wasm?url";
 import type * as OrtModule from "onnxruntime-web/webgpu";
+import { ortFiles } from "./ort-files";
 
 export type Ort = typeof OrtModule;
 
@@ -15,7 +12,7 @@ const MOST_THREADS = 16;
 export async function loadOrt(backend: "webgpu" | "wasm"): Promise<Ort> {
   const jspi = "Suspending" in WebAssembly;
   const ort = jspi ? await import("onnxruntime-web/jspi") : await import("onnxruntime-web/webgpu");
-  ort.env.wasm.wasmPaths = jspi ? { mjs: jspiScript, wasm: jspiBinary } : { mjs: asyncifyScript, wasm: asyncifyBinary };
+  ort.env.wasm.wasmPaths = await ortFiles(jspi);
   const threaded = backend === "wasm" && crossOriginIsolated;
   ort.env.wasm.numThreads = threaded ? Math.min(navigator.hardwareConcurrency, MOST_THREADS) : 1;
   ort.env.logLevel = "error";

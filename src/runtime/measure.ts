@@ -13,6 +13,9 @@ const [WIDTH, HEADS] = [1536, 12];
 /** A probe grows through these sizes until one run takes this long. */
 const [ROW_COUNTS, LONG_ENOUGH] = [[64, 256, 512, 1024, 2048, 4096], 0.06];
 
+/** The first size is mostly overhead, so only a very slow device stops there. */
+const TOO_SLOW_TO_GROW = 0.25;
+
 export type Probe = (kernels: Kernels, rows: number) => Graph;
 
 export const PROBES = {
@@ -68,7 +71,7 @@ export async function measure(
     const graph = probe(kernels, rows);
     const seconds = await timeGraph(runtime, graph);
     results.push({ rows, rate: flopsOf(costOf(graph).work) / seconds });
-    if (seconds > LONG_ENOUGH) break;
+    if (seconds > (results.length > 1 ? LONG_ENOUGH : TOO_SLOW_TO_GROW)) break;
   }
   return results.sort((a, b) => b.rate - a.rate);
 }

@@ -1,7 +1,7 @@
 import { required } from "../core/errors";
 import { seededNoise } from "../core/noise";
-import { sizeOf, type Tensor } from "../core/tensor";
-import { guided } from "../sampling/flow";
+import { rootMeanSquare, sizeOf, type Tensor } from "../core/tensor";
+import { guided, type Velocity } from "../sampling/flow";
 import { sample } from "../sampling/sample";
 import type { Dit } from "./dit";
 import { latentFrame } from "./latents";
@@ -16,11 +16,17 @@ export async function denoise(dit: Dit, input: DenoiseInput, onProgress: OnProgr
   await report();
   const prepared = await dit.prepare(latentShape, texts, report, input.layout);
   const [positive, negative] = prepared.velocities;
-  const velocity = texts.length > 1 ? guided(positive, negative, input.guidance) : positive;
+  const steer = texts.length > 1 ? guided(positive, negative, input.guidance) : positive;
+  let velocityNorm = 0;
+  const velocity: Velocity = async (x, timestep) => {
+    const result = await steer(x, timestep);
+    velocityNorm = rootMeanSquare(result);
+    return result;
+  };
 
   const noise = seededNoise(input.seed);
   for await (const data of sample(input.sampler, steps, velocity, () => noise(sizeOf(latentShape)), state)) {
-    await onStep(state.step, latentFrame({ shape: latentShape, data }, 0), { ...state });
+    await onStep(state.step, latentFrame({ shape: latentShape, data }, 0), { checkpoint: { ...state }, velocityNorm });
   }
   await prepared.dispose();
   return { shape: latentShape, data: required(state.clean, "the last step's result") };

@@ -1,6 +1,6 @@
 import type { DitConfig } from "../core/configs";
 import type { Part } from "../core/manifest";
-import type { Bindings, Runtime } from "../core/runtime";
+import { inTurn, type Bindings, type Runtime } from "../core/runtime";
 import { range } from "../core/tensor";
 import { blockPrefix, smallestDitGraphs, type DitGraphs } from "../models/wan-dit";
 import type { OnProgress } from "./types";
@@ -43,4 +43,9 @@ export class DitWeights {
       yield [index++, layer];
     }
   }
+}
+
+/** The L2 norm of each layer's weights. */
+export function layerNorms(readBlob: ReadBlob, part: Part<DitConfig>): Promise<number[]> {
+  return inTurn(range(part.config.layers), (layer) => new Weights(part, readBlob).norm(blockPrefix(layer)));
 }

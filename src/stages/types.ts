@@ -48,8 +48,14 @@ export interface DenoiseInput {
   resume?: SamplerState | undefined;
 }
 
-/** Given the current guess at the first latent frame, and a checkpoint. The next step waits for it. */
-export type OnStep = (step: number, firstFrame: Tensor, checkpoint?: SamplerState) => void | Promise<void>;
+export interface StepReport {
+  /** Its `clean` is the current guess at the whole clip. */
+  checkpoint: SamplerState;
+  velocityNorm: number;
+}
+
+/** Given the current guess at the first latent frame. The next step waits for it. */
+export type OnStep = (step: number, firstFrame: Tensor, report?: StepReport) => void | Promise<void>;
 
 export interface DecodeInput {
   decoder: DecoderPart;
@@ -85,6 +91,7 @@ export interface PassesInput {
 export interface Stages {
   encodeText(input: TextInput, onProgress: OnProgress): Promise<EncodedText[]>;
   denoise(input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor>;
+  /** The frames, one below the other. */
   preview(input: DecodeInput): Promise<Picture>;
   render(input: RenderInput, onProgress: OnProgress): Promise<Rendered>;
 }
@@ -106,6 +113,7 @@ type Remoted<Method> = Method extends (...inputs: infer Inputs) => Promise<infer
 export type StageWorkerApi = { [Name in keyof Stages]: Remoted<Stages[Name]> } & {
   findWrongKernel(device: Device): Promise<Outcome<string | undefined>>;
   tune(device: Device): Promise<Outcome<Tuning[]>>;
+  weightNorms(site: Omit<Site, "device">, dit: Part<DitConfig>): Promise<Outcome<number[]>>;
   timePasses(device: Device, input: PassesInput): Promise<Outcome<number[]>>;
 };
 

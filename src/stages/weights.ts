@@ -3,7 +3,15 @@ import { decodeFloats, FLOAT_BYTES } from "../core/floats";
 import { bitsOf, bytesOf, storedBytes, type BlobRef, type Contents, type StoredTensor } from "../core/manifest";
 import { codeBytes, dequantize, scaleBytes } from "../core/quantization";
 import { disposeAll, type Bindings, type Runtime } from "../core/runtime";
-import { assertFinite, sizeOf, type Bytes, type Elements, type Floats, type Tensor } from "../core/tensor";
+import {
+  assertFinite,
+  sizeOf,
+  sumOfSquares,
+  type Bytes,
+  type Elements,
+  type Floats,
+  type Tensor,
+} from "../core/tensor";
 import { scalesOf, type Graph, type WeightUse } from "../graph/graph";
 
 export type ReadBlob = (blob: BlobRef, start: number, end: number) => Promise<Bytes>;
@@ -41,6 +49,22 @@ export class Weights {
     let bound: Bindings = {};
     for await (const fetched of this.fetchEach(graphs, prefixes)) yield (bound = upload(runtime, fetched, bound));
     disposeAll(bound);
+  }
+
+  /** The L2 norm of all the tensors whose names start with `prefix`. */
+  async norm(prefix: string): Promise<number> {
+    let total = 0;
+    for (const [name, { type, shape, offset }] of Object.entries(this.part.tensors)) {
+      if (!name.startsWith(prefix)) continue;
+      const bytes = await this.read(offset, storedBytes(type, shape));
+      if (type === "q8" || type === "q4") {
+        const scales = decodeFloats("f16", bytes.subarray(codeBytes(sizeOf(shape), bitsOf(type))));
+        total += sumOfSquares(dequantize(bytes, scales, bitsOf(type)));
+      } else {
+        total += sumOfSquares(decodeFloats(type, bytes));
+      }
+    }
+    return Math.sqrt(total);
   }
 
   /** Reads only the given rows of a matrix. */

@@ -4,6 +4,8 @@
  */
 import { TabreelError } from "../core/errors";
 import { memorySpool, type Spool } from "../core/spool";
+import { holdForLife, ifUnlocked } from "./locks";
+import { isQuotaError } from "./quota";
 
 const lockOf = (folder: string): string => `tabreel-spools/${folder}`;
 
@@ -20,12 +22,10 @@ async function shelf(): Promise<FileSystemDirectoryHandle> {
 
 async function claimFolder(): Promise<string> {
   const own = crypto.randomUUID();
-  await new Promise<void>((held) => void navigator.locks.request(lockOf(own), () => new Promise(() => held())));
+  await holdForLife(lockOf(own));
   const folders = await shelf();
   for await (const name of folders.keys()) {
-    await navigator.locks.request(lockOf(name), { ifAvailable: true }, async (abandoned) => {
-      if (abandoned) await folders.removeEntry(name, { recursive: true }).catch(() => undefined);
-    });
+    await ifUnlocked(lockOf(name), () => folders.removeEntry(name, { recursive: true }).catch(() => undefined));
   }
   return own;
 }
@@ -39,7 +39,10 @@ export function spoolFolder(): Promise<string | undefined> {
 
 /** Only in a worker. */
 export async function openSpool(folderName: string | undefined): Promise<Spool> {
-  if (!folderName) return memorySpool();
+  return folderName ? openFile(folderName).catch(memorySpool) : memorySpool();
+}
+
+async function openFile(folderName: string): Promise<Spool> {
   const name = crypto.randomUUID();
   const folder = await (await shelf()).getDirectoryHandle(folderName, { create: true });
   const handle = await folder.getFileHandle(name, { create: true });
@@ -49,7 +52,7 @@ export async function openSpool(folderName: string | undefined): Promise<Spool> 
       try {
         if (file.write(bytes, { at }) === bytes.length) return;
       } catch (error) {
-        if (!(error instanceof DOMException && error.name === "QuotaExceededError")) throw error;
+        if (!isQuotaError(error)) throw error;
       }
       throw new TabreelError("storage-full", "the browser has no room to write this clip.");
     },

@@ -1,5 +1,6 @@
 /** Stage results in IndexedDB. The cache is a convenience: when it fails, a job only loses time. */
-import { createStore, delMany, entries, get, set } from "idb-keyval";
+import { clear, createStore, delMany, entries, get, set, values } from "idb-keyval";
+import { sum } from "../core/tensor";
 
 const DEFAULT_BUDGET_BYTES = 512 * 2 ** 20;
 
@@ -45,8 +46,21 @@ export class TensorCache {
     }
   }
 
+  async bytes(): Promise<number> {
+    try {
+      return sum((await values<Usage>(this.usage)).map(({ bytes }) => bytes));
+    } catch {
+      return 0;
+    }
+  }
+
+  async clear(): Promise<void> {
+    await clear(this.values);
+    await clear(this.usage);
+  }
+
   async delete(...keys: string[]): Promise<void> {
-    await Promise.allSettled([delMany(keys, this.values), delMany(keys, this.usage)]);
+    await Promise.allSettled([this.values, this.usage].map(async (store) => delMany(keys, store)));
   }
 
   private touch(key: string, value: unknown): Promise<void> {

@@ -1,9 +1,8 @@
 /** Verified blobs in the origin private file system, named by hash, so that models share them. */
-import { formatBytes } from "../core/bytes";
-import { TabreelError } from "../core/errors";
 import { bytesOf, type BlobRef } from "../core/manifest";
 import type { Bytes } from "../core/tensor";
 import { fetchBlob } from "../net/pack-host";
+import { withRoomFor } from "./quota";
 
 const PARALLEL_DOWNLOADS = 3;
 
@@ -39,6 +38,7 @@ export class WeightStore {
     blobs: readonly BlobRef[],
     signal: AbortSignal,
     onProgress: (loaded: number, total: number) => void,
+    unpaused?: () => Promise<void>,
   ): Promise<void> {
     const queue = await this.missing(blobs);
     const total = bytesOf(queue);
@@ -46,6 +46,7 @@ export class WeightStore {
     let loaded = 0;
     const lane = async (): Promise<void> => {
       for (let blob = queue.shift(); blob; blob = queue.shift()) {
+        await unpaused?.();
         let counted = 0;
         const count = (bytes: number): void => {
           [loaded, counted] = [loaded + bytes - counted, bytes];
@@ -55,16 +56,29 @@ export class WeightStore {
         await this.write(blob, await fetchBlob(pack, blob, options));
       }
     };
-    try {
-      await Promise.all(Array.from({ length: PARALLEL_DOWNLOADS }, lane));
-    } catch (error) {
-      failed.abort();
-      if (!(error instanceof DOMException && error.name === "QuotaExceededError")) throw error;
-      throw new TabreelError("storage-full", `the browser has no room for this ${formatBytes(total)} download.`);
-    }
+    const download = (): Promise<unknown> => Promise.all(Array.from({ length: PARALLEL_DOWNLOADS }, lane));
+    if (total > 0) await withRoomFor(total, "this model", download).finally(() => failed.abort());
   }
 
-  private async write(blob: BlobRef, bytes: Bytes): Promise<void> {
+  /** Every stored blob's size, by its hash. */
+  async sizes(): Promise<Map<string, number>> {
+    const sizes = new Map<string, number>();
+    for await (const [name, handle] of this.folder.entries()) {
+      const file = handle.kind === "file" ? await handle.getFile().catch(() => undefined) : undefined;
+      if (file) sizes.set(name, file.size);
+    }
+    return sizes;
+  }
+
+  async delete(hashes: readonly string[]): Promise<void> {
+    const stored = await this.sizes();
+    await Promise.all(
+      [...new Set(hashes)].filter((hash) => stored.has(hash)).map((hash) => this.folder.removeEntry(hash)),
+    );
+  }
+
+  /** The caller has checked the bytes against their hash. */
+  async write(blob: BlobRef, bytes: Bytes): Promise<void> {
     const handle = await this.folder.getFileHandle(blob.sha256, { create: true });
     const stream = await handle.createWritable();
     await stream.write(bytes);

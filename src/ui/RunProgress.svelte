@@ -1,4 +1,5 @@
 <script lang="ts">
+  import { formatDuration } from "../client";
   import type { Phase, Run } from "./run.svelte";
 
   const { run }: { run: Run } = $props();
@@ -12,7 +13,9 @@
 
   const summary = $derived(
     {
-      running: run.device ? `Running on ${run.device}.` : "Checking this device.",
+      running: run.device
+        ? `${run.paused ? "Paused" : "Running"} on ${run.device}.`
+        : run.waiting || "Checking this device.",
       done: `Made on ${run.device}.`,
       cancelled: "Cancelled. Finished downloads and stages are kept.",
       failed: "",
@@ -22,7 +25,15 @@
 
 {#if run.status === "failed"}<p class="error" role="alert">{run.error}</p>{/if}
 
-<ol aria-label="Stages">
+{#if run.status === "running"}
+  <div class="bar">
+    <p class="muted">{run.secondsLeft === undefined ? "" : `About ${formatDuration(run.secondsLeft)} left`}</p>
+    <button onclick={() => run.togglePause()}>{run.paused ? "Resume" : "Pause"}</button>
+    <button onclick={() => run.cancel()}>Cancel</button>
+  </div>
+{/if}
+
+<ol aria-label="Stages" hidden={run.status === "done"}>
   {#each PHASES as [phase, name] (phase)}
     {const { status, share, detail } = $derived(run.phases[phase])}
     <li class={{ muted: status === "waiting" }}>
@@ -43,7 +54,7 @@
 </div>
 
 <style>
-  ol {
+  ol:not([hidden]) {
     display: grid;
     gap: 0.3rem;
     margin: 0;
@@ -53,7 +64,7 @@
 
   li {
     display: grid;
-    grid-template-columns: 7.5rem 1fr 8.5rem;
+    grid-template-columns: 7.5rem 1fr minmax(4rem, max-content);
     gap: 0.6rem;
     align-items: center;
   }

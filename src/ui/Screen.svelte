@@ -1,31 +1,44 @@
 <script lang="ts">
   import type { Attachment } from "svelte/attachments";
+  import { prefersReducedMotion } from "svelte/motion";
   import type { Picture } from "../client";
+  import { fileNameOf, pointAt } from "./files";
   import type { Run } from "./run.svelte";
 
   const { run }: { run: Run | undefined } = $props();
 
-  let url = $state<string>();
+  const PREVIEW_FPS = 16;
+  const still = $derived(prefersReducedMotion.current);
 
-  $effect(() => {
-    const created = run?.clip && URL.createObjectURL(run.clip.video);
-    url = created;
-    return () => created && URL.revokeObjectURL(created);
-  });
-
-  function draw({ width, height, pixels }: Picture): Attachment<HTMLCanvasElement> {
+  function play(pictures: Picture[]): Attachment<HTMLCanvasElement> {
     return (canvas) => {
+      const [{ width, height }] = pictures;
       Object.assign(canvas, { width, height });
-      canvas.getContext("2d")?.putImageData(new ImageData(pixels, width, height), 0, 0);
+      let index = 0;
+      const draw = (): void =>
+        canvas
+          .getContext("2d")
+          ?.putImageData(new ImageData(pictures[index++ % pictures.length].pixels, width, height), 0, 0);
+      draw();
+      const timer = still || pictures.length === 1 ? undefined : setInterval(draw, 1000 / PREVIEW_FPS);
+      return () => clearInterval(timer);
     };
   }
 </script>
 
 <div class="screen">
   {#if run?.clip}
-    <video src={url} aria-label={run.clip.settings.prompt} controls autoplay loop muted playsinline></video>
+    <video
+      aria-label={run.clip.settings.prompt}
+      controls
+      autoplay={!still}
+      loop
+      muted
+      playsinline
+      {@attach pointAt(run.clip.video)}
+    ></video>
   {:else if run?.preview}
-    <canvas aria-label="Preview of the first frame" {@attach draw(run.preview.picture)}></canvas>
+    <canvas aria-label="Preview" {@attach play(run.preview.pictures)}></canvas>
     <span class="badge">Step {run.preview.step}</span>
   {:else}
     <p>{run?.status === "running" ? "A preview appears after the first step." : "Your clip appears here."}</p>
@@ -33,10 +46,12 @@
 </div>
 
 {#if run?.clip}
-  {const { model, size, frames, seed } = $derived(run.clip.settings)}
-  <div class="caption">
+  {const { size, frames, seed } = $derived(run.clip.settings)}
+  <div class="bar">
     <p class="muted">{size.replace("x", "×")} · {frames} frames · seed {seed}</p>
-    <a class="button" href={url} download="tabreel-{model}-{seed}.mp4">Download MP4</a>
+    <a class="button" href="#download" download={fileNameOf(run.clip)} {@attach pointAt(run.clip.video)}>
+      Download MP4
+    </a>
   </div>
 {/if}
 
@@ -45,7 +60,7 @@
     position: relative;
     display: grid;
     place-items: center;
-    aspect-ratio: 3 / 2;
+    aspect-ratio: 16 / 10;
     overflow: hidden;
     border-radius: var(--radius);
     color: #a8a3ad;
@@ -68,13 +83,5 @@
     font-size: 0.8rem;
     color: #fff;
     background: #0009;
-  }
-
-  .caption {
-    display: flex;
-    flex-wrap: wrap;
-    gap: 0.5rem;
-    align-items: center;
-    justify-content: space-between;
   }
 </style>

@@ -1,5 +1,6 @@
 import { formatBytes, toTabreelError } from "../client";
-import type { Clip, GenerateRequest, JobEvent, Picture, Stage, Tabreel } from "../client";
+import type { Clip, ErrorCode, GenerateRequest, Job, JobEvent, Metric, Picture, Stage, Tabreel } from "../client";
+import { stayAwake } from "./wake-lock";
 
 export type Phase = "download" | Stage;
 
@@ -20,30 +21,49 @@ export class Run {
   status = $state<"running" | "done" | "cancelled" | "failed">("running");
   phases = $state<Record<Phase, PhaseState>>({ download: WAITING, text: WAITING, denoise: WAITING, decode: WAITING });
   device = $state("");
+  /** Why it has not started, if another job is in its way. */
+  waiting = $state("");
   notices = $state<string[]>([]);
-  preview = $state.raw<{ step: number; picture: Picture }>();
+  preview = $state.raw<{ step: number; picture: Picture; pictures: Picture[] }>();
   clip = $state.raw<Clip>();
   error = $state("");
+  errorCode = $state<ErrorCode>();
+  paused = $state(false);
+  secondsLeft = $state<number>();
+  metrics = $state.raw<Metric[]>([]);
+  readonly job: Job<Clip>;
+  /** Never rejects. */
+  readonly ended: Promise<void>;
   private readonly abort = new AbortController();
 
-  constructor(reel: Tabreel, request: GenerateRequest) {
-    void this.follow(reel, request);
+  constructor(
+    reel: Tabreel,
+    readonly request: GenerateRequest,
+  ) {
+    this.job = reel.generate(request, { signal: this.abort.signal });
+    stayAwake(this.abort.signal);
+    this.ended = this.follow().finally(() => this.abort.abort());
+  }
+
+  togglePause(): void {
+    if (this.paused) this.job.resume();
+    else this.job.pause();
+    this.paused = this.job.paused;
   }
 
   cancel(): void {
     this.abort.abort();
   }
 
-  private async follow(reel: Tabreel, request: GenerateRequest): Promise<void> {
-    const job = reel.generate(request, { signal: this.abort.signal });
-    for await (const event of job) this.show(event);
+  private async follow(): Promise<void> {
+    for await (const event of this.job) this.show(event);
     try {
-      this.clip = await job.result;
+      this.clip = await this.job.result;
       this.status = "done";
     } catch (thrown) {
       const error = toTabreelError(thrown);
       this.status = error.code === "cancelled" ? "cancelled" : "failed";
-      this.error = error.message;
+      [this.error, this.errorCode] = [error.message, error.code];
     }
   }
 
@@ -53,7 +73,8 @@ export class Run {
         this.device = event.description;
         break;
       case "notice":
-        if (!this.notices.includes(event.message)) this.notices.push(event.message);
+        if (event.code === "waiting") this.waiting = event.message;
+        else if (!this.notices.includes(event.message)) this.notices.push(event.message);
         break;
       case "download": {
         const { loaded, total } = event;
@@ -81,8 +102,15 @@ export class Run {
       case "preview":
         this.preview = event;
         break;
+      case "remaining":
+        this.secondsLeft = event.seconds;
+        break;
+      case "metric": {
+        const { type, ...metric } = event;
+        this.metrics = [...this.metrics, metric];
+        break;
+      }
       case "step":
-      case "memory":
         break;
     }
   }

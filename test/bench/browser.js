@@ -58,7 +58,7 @@ export function memory({ scratch }) {
       if (error) throw new Error(`${name}: ${error.message}`);
       const retry = events.find(({ code }) => code === "retry");
       if (retry) throw new Error(`${name}: ${retry.message}`);
-      const counted = events.findLast(({ type }) => type === "memory").peakGpuBytes;
+      const counted = events.findLast(({ name }) => name === "peakGpuBytes").value;
       gpuMemory[name] = { counted, planned, ditResident: !notices.some(({ code }) => code === "streaming") };
       console.error(name, gpuMemory[name]);
     }

@@ -2,13 +2,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PNG } from "pngjs";
-import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from "vitest";
-import { noticesOf, openBrowser, openHarness, serve, stagesOf } from "../support/browser";
+import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
+import { BRIEF, noticesOf, openBrowser, serve, stagesOf, visitHarness } from "../support/browser";
 import { readMp4 } from "../support/ffmpeg";
 import { copyOf, editTensors, packOf, readJson, STARTER, WAN } from "../support/files";
-import { proxy } from "../support/servers";
+import { TRUSTING_THE_ADAPTER, watchWorkers, workersOf } from "../support/workers";
 
-const BRIEF = { prompt: "a red ball", size: "32x32", frames: 5, steps: 2, seed: 1, backend: "wasm" };
 const { parts } = readJson(STARTER, "manifest.json");
 const [DIT_BLOB] = parts.dit.blobs;
 const isBlob = (url) => url.includes("/blobs/");
@@ -37,34 +36,7 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([browser.close(), host.close()]));
 
-async function visit({ intercept, beforeLoad } = {}) {
-  const { url, requests } = await proxy(host.url, intercept);
-  const { page, call } = await openHarness(browser, url, beforeLoad);
-  onTestFinished(() => page.close());
-  const run = (fields, options) => call("run", { request: { ...BRIEF, ...fields }, ...options });
-  return { page, call, run, requests };
-}
-
-/** Records the roles of the workers that are started, and of those not yet ended. */
-function watchWorkers() {
-  Object.assign(globalThis, { started: [], alive: new Set() });
-  globalThis.Worker = class extends Worker {
-    constructor(url, options) {
-      super(url, options);
-      globalThis.started.push(options.name);
-      globalThis.alive.add(Object.assign(this, { role: options.name }));
-    }
-    terminate() {
-      globalThis.alive.delete(this);
-      super.terminate();
-    }
-  };
-}
-const workersOf = (page) =>
-  page.evaluate(() => ({
-    started: globalThis.started.splice(0),
-    alive: [...globalThis.alive].map(({ role }) => role),
-  }));
+const visit = (options) => visitHarness(browser, host, options);
 
 /** Runs `code` at the start of every stage worker. */
 function inWorkers(code) {
@@ -291,7 +263,10 @@ describe("on WebGPU", () => {
       };
     }`;
     let fault = "this.destroy()";
-    const { run } = await visit({ intercept: (...exchange) => inWorkers(atTenthUpload(fault))(...exchange) });
+    const { run } = await visit({
+      beforeLoad: TRUSTING_THE_ADAPTER,
+      intercept: (...exchange) => inWorkers(atTenthUpload(fault))(...exchange),
+    });
     expect((await run(request)).error).toMatchObject({ code: "device-lost", stage: "text" });
     fault = "descriptor.size = 2 ** 40";
     expect((await run(request)).error).toMatchObject({ code: "out-of-memory", stage: "text" });

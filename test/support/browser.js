@@ -1,6 +1,7 @@
-import { inject } from "vitest";
+import { inject, onTestFinished } from "vitest";
 import { launchChrome } from "../../server/chrome";
 import { startHost } from "../../server/host";
+import { proxy } from "./servers";
 
 export const WASM = { backend: "wasm" };
 export const WEBGPU = { backend: "webgpu", subgroups: false, fusedAttention: true };
@@ -18,10 +19,21 @@ export function serve(packs, app = inject("harness")) {
 /** Opens the harness. `call` runs one of its functions in the page. */
 export async function openHarness(browser, url, beforeLoad) {
   const page = await browser.newPage();
-  if (beforeLoad) await page.addInitScript(beforeLoad);
+  for (const script of [beforeLoad ?? []].flat()) await page.addInitScript(script);
   await page.goto(url);
   const call = (name, input) => page.evaluate(([name, input]) => globalThis.harness[name](input), [name, input]);
   return { page, call };
+}
+
+export const BRIEF = { prompt: "a red ball", size: "32x32", frames: 5, steps: 2, seed: 1, backend: "wasm" };
+
+/** Opens the harness on an origin of its own, so with nothing stored. `run` runs a job that differs from BRIEF. */
+export async function visitHarness(browser, host, { intercept, beforeLoad } = {}) {
+  const { url, requests } = await proxy(host.url, intercept);
+  const { page, call } = await openHarness(browser, url, beforeLoad);
+  onTestFinished(() => page.close());
+  const run = (fields, options) => call("run", { request: { ...BRIEF, ...fields }, ...options });
+  return { page, call, run, requests };
 }
 
 /** Gives each stage's status from a job's events, such as `{ text: "cached" }`. */

@@ -1,5 +1,5 @@
 /** WebGPU in Node, which unlike Chromium accepts lavapipe, the one software adapter with fp16. */
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { openRuntime } from "../../src/runtime/ort-runtime";
@@ -7,6 +7,13 @@ import { openRuntime } from "../../src/runtime/ort-runtime";
 const MODULES = join(import.meta.dirname, "../../node_modules");
 /** Dawn crashes if this is collected while a device lives. */
 let gpu;
+
+/** Asked in another process, because a driver that Dawn rejects leaves libraries loaded that break the next one. */
+function hasAdapter() {
+  const ask =
+    'import("webgpu").then(async ({ create }) => process.exit((await (gpu = create([])).requestAdapter()) ? 0 : 1))';
+  return spawnSync(process.execPath, ["--eval", ask], { cwd: import.meta.dirname }).status === 0;
+}
 
 /** Without a GPU it needs Mesa 26, which is newer than Debian 12's. */
 function useLavapipe() {
@@ -25,8 +32,9 @@ function useLavapipe() {
 async function openAdapter() {
   const { create, globals } = await import("webgpu");
   Object.assign(globalThis, globals);
-  const request = () => (gpu = create([])).requestAdapter({ powerPreference: "high-performance" });
-  const adapter = (await request()) ?? (useLavapipe(), await request());
+  if (!hasAdapter()) useLavapipe();
+  gpu = create([]);
+  const adapter = await gpu.requestAdapter({ powerPreference: "high-performance" });
   if (!adapter) throw new Error("Dawn found no adapter.");
   Object.defineProperty(globalThis, "navigator", { value: { gpu, userAgent: "" }, configurable: true });
 

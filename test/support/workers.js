@@ -18,6 +18,19 @@ export const WITHOUT_ARITHMETIC = patchWorkers(() => {
   if (self.name !== "self-test") GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {};
 });
 
+/** Answers in the self-test's place, which takes half a minute on SwiftShader, as it would there. */
+export const TRUSTING_THE_ADAPTER = patchWorkers(() => {
+  if (self.name !== "self-test") return;
+  addEventListener("message", (event) => {
+    event.stopImmediatePropagation();
+    const { id, path, argumentList } = event.data;
+    const device = argumentList[0].value;
+    const tunings = [{ device, speed: { rates: { product: 5e8, attention: 5e8, convolution: 2e8 } } }];
+    const fault = device.subgroups ? "self-attention is off" : undefined;
+    postMessage({ id, type: "RAW", value: { value: path[0] === "tune" ? tunings : fault } });
+  });
+});
+
 function offerDefaultLimits() {
   const defaults = { maxStorageBufferBindingSize: 2 ** 27, maxBufferSize: 2 ** 28 };
   for (const [name, value] of Object.entries(defaults))

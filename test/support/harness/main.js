@@ -120,7 +120,7 @@ globalThis.harness = {
     const job = globalThis.reel[frames ? "generateFrames" : "generate"](request, { signal: abort.signal, previews });
     const events = [];
     for await (const event of job) {
-      events.push({ ...event, picture: undefined });
+      events.push({ ...event, picture: undefined, pictures: event.pictures?.length });
       if (cancelAt && new RegExp(cancelAt).test(JSON.stringify(events.at(-1)))) abort.abort();
     }
     try {

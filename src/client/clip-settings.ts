@@ -1,0 +1,43 @@
+/** The settings that an MP4 carries. */
+import * as v from "valibot";
+import { TabreelError } from "../core/errors";
+import { parseRequest } from "../core/request";
+import { parseJson, validate } from "../core/validate";
+import { readStamp, stamp } from "../media/provenance";
+import type { Settings } from "../pipeline/plan";
+
+const CLIP_FORMAT = 1;
+
+/** Without the prompts if they were left out. */
+export type ClipSettings = Omit<Settings, "prompt" | "negativePrompt"> & Partial<Settings>;
+
+const Stamp = v.object({
+  format: v.literal(CLIP_FORMAT, `must be ${CLIP_FORMAT}, the only one that this release of Tabreel reads`),
+  settings: v.object({
+    model: v.string(),
+    prompt: v.exactOptional(v.string()),
+    negativePrompt: v.exactOptional(v.string()),
+    size: v.string(),
+    frames: v.number(),
+    steps: v.number(),
+    guidance: v.number(),
+    seed: v.number(),
+    decoder: v.picklist(["tiny", "full"]),
+  }),
+});
+
+/** Gives the clip with these settings and the mark that says that AI made it. */
+export function withSettings(video: Blob, settings: ClipSettings, { omitPrompt = false } = {}): Promise<Blob> {
+  const { prompt, negativePrompt, ...rest } = settings;
+  return stamp(video, JSON.stringify({ format: CLIP_FORMAT, settings: omitPrompt ? rest : settings }));
+}
+
+export async function readSettings(video: Blob): Promise<ClipSettings> {
+  const text = await readStamp(video);
+  if (!text)
+    throw new TabreelError("invalid-request", "this file has no Tabreel settings. An editor may have removed them.");
+  const source = "the clip's settings";
+  const { settings } = validate(Stamp, parseJson(text, "invalid-request", source), "invalid-request", source);
+  parseRequest({ prompt: "", ...settings });
+  return settings;
+}

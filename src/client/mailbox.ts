@@ -1,0 +1,34 @@
+import type { JobEvent } from "../core/events";
+
+/** These are many or large, and a reader that is behind needs only the latest. */
+const SUPERSEDED: JobEvent["type"][] = ["download", "preview", "remaining"];
+
+/** Events on their way to one reader, who may be slow or absent. */
+export class Mailbox {
+  private unread: JobEvent[] = [];
+  private readonly waiting: (() => void)[] = [];
+  private closed = false;
+
+  put(event: JobEvent): void {
+    if (SUPERSEDED.includes(event.type)) this.unread = this.unread.filter(({ type }) => type !== event.type);
+    this.unread.push(event);
+    this.wake();
+  }
+
+  close(): void {
+    this.closed = true;
+    this.wake();
+  }
+
+  async *read(): AsyncGenerator<JobEvent, void> {
+    while (this.unread.length > 0 || !this.closed) {
+      const event = this.unread.shift();
+      if (event) yield event;
+      else await new Promise<void>((resolve) => this.waiting.push(resolve));
+    }
+  }
+
+  private wake(): void {
+    for (const resolve of this.waiting.splice(0)) resolve();
+  }
+}

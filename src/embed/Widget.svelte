@@ -1,0 +1,119 @@
+<script lang="ts">
+  import { formatBytes, formatDuration, toTabreelError, type Manifest } from "../client";
+  import Choice from "../ui/Choice.svelte";
+  import { framesFor, lengthsOf, SHAPES, sizeFor, type Shape } from "../ui/presets";
+  import RunProgress from "../ui/RunProgress.svelte";
+  import Screen from "../ui/Screen.svelte";
+  import type { Frame } from "./frame.svelte";
+
+  const { frame }: { frame: Frame } = $props();
+
+  const locks = $derived(frame.configuration?.locks ?? {});
+  const given = $derived(frame.configuration?.prompt ?? "");
+  let prompt = $derived(given);
+  let model = $derived(locks.model ?? frame.models.at(0)?.id ?? "starter");
+  let manifest = $state.raw<Manifest>();
+  /** Unless the visitor chooses, these are the model's own. */
+  let chosenShape = $state<Shape>();
+  let frames = $derived(manifest?.defaults.frames);
+  const shape = $derived(
+    chosenShape ??
+      SHAPES.find(
+        (shape) => manifest && sizeFor(manifest, shape).join() === Object.values(manifest.defaults.size).join(),
+      ),
+  );
+  const lengths = $derived(manifest ? lengthsOf(manifest) : []);
+
+  $effect(() => void (document.documentElement.dataset.theme = frame.configuration?.theme));
+  $effect(() => {
+    const abort = new AbortController();
+    manifest = undefined;
+    frame.reel?.manifest(model, { signal: abort.signal }).then(
+      (loaded) => (manifest = loaded),
+      (error: unknown) => abort.signal.aborted || (frame.error = toTabreelError(error).detail),
+    );
+    return () => abort.abort();
+  });
+
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    const size = manifest && chosenShape && sizeFor(manifest, chosenShape).join("x");
+    frame.ask({ model, size, frames, ...locks, prompt });
+  }
+</script>
+
+{#if frame.configuration && frame.reel}
+  <main class="stack" aria-label="Video generator">
+    <Screen run={frame.run} />
+    {#if frame.consent}
+      {const { plan, answer } = $derived(frame.consent)}
+      <section class="card stack" aria-label="Download" aria-live="polite">
+        <p>
+          This needs a download of <strong>{formatBytes(plan.downloadBytes)}</strong>, which your browser keeps for this
+          site. A clip then takes about {formatDuration(plan.estimatedSeconds)} on this device.
+        </p>
+        <div class="bar">
+          <button class="primary" onclick={() => answer(true)}>Download {formatBytes(plan.downloadBytes)}</button>
+          <button onclick={() => answer(false)}>Not now</button>
+        </div>
+      </section>
+    {:else if frame.run && frame.run.status !== "done"}
+      <RunProgress run={frame.run} />
+    {/if}
+    {#if frame.error}<p class="error" role="alert">{frame.error}</p>{/if}
+
+    <form class="stack" hidden={!!frame.consent || frame.run?.status === "running"} onsubmit={submit}>
+      <div class="field">
+        <label for="prompt">Prompt</label>
+        <textarea id="prompt" rows="2" required placeholder={manifest?.demo?.example} bind:value={prompt}></textarea>
+      </div>
+      <div class="fields">
+        {#if !locks.model && frame.models.length > 1}
+          <div class="field">
+            <label for="model">Model</label>
+            <select id="model" bind:value={model}>
+              {#each frame.models as { id, title } (id)}<option value={id}>{title}</option>{/each}
+            </select>
+          </div>
+        {/if}
+        {#if !locks.size}<Choice
+            label="Shape"
+            options={SHAPES}
+            value={shape}
+            onchoose={(option) => (chosenShape = option)}
+          />{/if}
+        {#if locks.frames === undefined && manifest && lengths.length > 1}
+          <div class="field">
+            <label for="length">Length</label>
+            <select id="length" bind:value={frames}>
+              {#each lengths as seconds (seconds)}<option value={framesFor(manifest, seconds)}>
+                  {seconds} s
+                </option>{/each}
+            </select>
+          </div>
+        {/if}
+      </div>
+      <button class="primary" disabled={frame.jobsInHand > 0 || !manifest}>
+        {frame.jobsInHand > 0 ? "Checking this device…" : "Generate"}
+      </button>
+      <p class="muted">
+        {manifest?.demo ? "A demo that draws simple cartoons. " : ""}AI video, made on your device. Nothing is uploaded.
+      </p>
+    </form>
+  </main>
+{/if}
+
+<style>
+  main {
+    padding: 1rem;
+  }
+
+  form[hidden],
+  .fields:not(:has(*)) {
+    display: none;
+  }
+
+  .fields {
+    grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr));
+  }
+</style>

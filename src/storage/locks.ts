@@ -1,0 +1,41 @@
+/** Gives the GPU and the weight store to one job at a time, in any tab, and keeps a background tab from freezing. */
+export const JOB_LOCK = "tabreel-job";
+
+/** For each lock, when its last taker in this page is done. */
+const turns = new Map<string, Promise<unknown>>();
+
+/** A frame on another site is denied Web Locks where third-party storage is blocked. It then shares nothing either. */
+function heldLocks(): Promise<LockInfo[] | undefined> {
+  return navigator.locks.query().then(
+    ({ held = [] }) => held,
+    () => undefined,
+  );
+}
+
+export async function isLocked(name: string): Promise<boolean> {
+  return (await heldLocks())?.some((lock) => lock.name === name) ?? turns.has(name);
+}
+
+export async function withLock<T>(name: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  if (await heldLocks()) return navigator.locks.request(name, { signal }, work);
+  const result = Promise.resolve(turns.get(name)).then(() => {
+    signal.throwIfAborted();
+    return work();
+  });
+  const turn = Promise.allSettled([result]).then(() => turns.get(name) === turn && turns.delete(name));
+  turns.set(name, turn);
+  return result;
+}
+
+/** Does the work only if nobody else holds the lock, and says whether it did. */
+export async function ifUnlocked(name: string, work: () => Promise<void>): Promise<boolean> {
+  if (!(await heldLocks())) return work().then(() => true);
+  return navigator.locks.request(name, { ifAvailable: true }, async (lock) => lock !== null && work().then(() => true));
+}
+
+/** Resolves once this page or worker holds the lock, which it then does until it ends. */
+export function holdForLife(name: string): Promise<void> {
+  return new Promise(
+    (held, denied) => void navigator.locks.request(name, () => new Promise(() => held())).catch(denied),
+  );
+}

@@ -1,0 +1,136 @@
+<script lang="ts">
+  import { formatBytes } from "../client";
+  import Choice from "../ui/Choice.svelte";
+  import { framesFor, lengthsOf, SHAPES, sizeFor, SMALL_DOWNLOAD_BYTES } from "../ui/presets";
+  import AdvancedFields from "./AdvancedFields.svelte";
+  import type { Draft } from "./draft.svelte";
+  import Outlook from "./Outlook.svelte";
+  import type { Studio } from "./studio.svelte";
+
+  const { studio, draft, onsubmit }: { studio: Studio; draft: Draft; onsubmit: (variations: number) => void } =
+    $props();
+
+  const EXAMPLES = [
+    "A fox trots through fresh snow at dawn, low angle, soft golden light",
+    "Waves break against black cliffs, seen from the air in slow motion",
+    "A paper boat drifts down a rainy street at night, neon reflections",
+  ];
+
+  const { manifest, fields } = $derived(draft);
+  const examples = $derived(manifest?.demo ? [manifest.demo.example, ...(manifest.demo.moreExamples ?? [])] : EXAMPLES);
+  const shape = $derived(
+    manifest && SHAPES.find((shape) => sizeFor(manifest, shape).join() === `${fields.width},${fields.height}`),
+  );
+  const lengths = $derived(
+    manifest ? [...new Set([0.5, ...lengthsOf(manifest)].map((seconds) => framesFor(manifest, seconds)))] : [],
+  );
+  const secondsOf = (frames: number): string => `${Number(((frames - 1) / (manifest?.fps ?? 1)).toFixed(1))} s`;
+  let variations = $state(1);
+  let downloadBytes = $state<number>();
+
+  function tryExample(example: string): void {
+    fields.prompt = example;
+    const needed = downloadBytes ?? studio.models.find(({ id }) => id === draft.model)?.downloadBytes ?? Infinity;
+    if (needed <= SMALL_DOWNLOAD_BYTES) onsubmit(1);
+  }
+
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    onsubmit(variations);
+  }
+
+  function submitOnControlEnter(event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }): void {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && manifest)
+      event.currentTarget.form?.requestSubmit();
+  }
+</script>
+
+<form class="stack" onsubmit={submit}>
+  <div class="field">
+    <label for="prompt">Prompt</label>
+    <textarea
+      id="prompt"
+      rows="3"
+      required={manifest && !manifest.demo}
+      placeholder={manifest?.demo?.example ?? "Describe the subject, its motion, the setting and the light"}
+      onkeydown={submitOnControlEnter}
+      bind:value={fields.prompt}></textarea>
+  </div>
+  <ul class="examples" aria-label="Examples">
+    {#each new Set(examples) as example (example)}
+      <li><button type="button" disabled={!manifest} onclick={() => tryExample(example)}>{example}</button></li>
+    {/each}
+  </ul>
+
+  <div class="field">
+    <label for="model">Model</label>
+    <select
+      id="model"
+      value={draft.model}
+      onchange={({ currentTarget }) => studio.attempt(() => draft.choose(currentTarget.value))}
+    >
+      {#each studio.models as { id, title, downloadBytes } (id)}
+        <option value={id}>{title} · {formatBytes(downloadBytes)}</option>
+      {/each}
+    </select>
+  </div>
+
+  <div class="presets">
+    <Choice
+      label="Shape"
+      options={SHAPES}
+      value={shape}
+      onchoose={(shape) => manifest && ([fields.width, fields.height] = sizeFor(manifest, shape))}
+    />
+    <div class="field">
+      <label for="length">Length</label>
+      <select id="length" bind:value={fields.frames}>
+        {#each lengths as frames (frames)}<option value={frames}>{secondsOf(frames)}</option>{/each}
+        {#if !lengths.includes(fields.frames ?? 0)}<option value={fields.frames}>Custom</option>{/if}
+      </select>
+    </div>
+    <div class="field">
+      <label for="variations">Variations</label>
+      <select id="variations" bind:value={variations}>
+        {#each [1, 2, 3, 4, 8] as count (count)}<option value={count}>{count}</option>{/each}
+      </select>
+    </div>
+  </div>
+
+  <details>
+    <summary>Advanced</summary>
+    <AdvancedFields {draft} />
+  </details>
+
+  <button class="primary" type="submit" disabled={!manifest}>Generate</button>
+  {#if manifest}<Outlook {studio} request={draft.request} bind:downloadBytes />{/if}
+</form>
+
+<style>
+  .examples {
+    display: flex;
+    flex-wrap: wrap;
+    gap: 0.35rem;
+    margin: -0.3rem 0 0;
+    padding: 0;
+    list-style: none;
+  }
+
+  .examples button {
+    padding: 0.25rem 0.7rem;
+    border-radius: 1rem;
+    font-size: 0.825rem;
+    font-weight: 400;
+    text-align: left;
+  }
+
+  .presets {
+    display: grid;
+    grid-template-columns: minmax(0, 5fr) minmax(0, 3fr) minmax(0, 2.6fr);
+    gap: 0.6rem;
+  }
+
+  .primary {
+    padding-block: 0.7rem;
+  }
+</style>

@@ -1,0 +1,34 @@
+/** Small choices in localStorage. Losing them costs little, so no failure is reported. */
+import * as v from "valibot";
+
+const KEY = "tabreel-preferences";
+
+const Preferences = v.partial(
+  v.object({
+    model: v.string(),
+    backend: v.picklist(["auto", "webgpu", "wasm"]),
+    precision: v.picklist(["auto", "fp32", "fp16"]),
+    memory: v.number(),
+    omitPrompt: v.boolean(),
+  }),
+);
+type Preferences = v.InferOutput<typeof Preferences>;
+
+export function loadPreferences(): Preferences {
+  try {
+    return v.parse(Preferences, JSON.parse(sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY) ?? "{}"));
+  } catch {
+    return {};
+  }
+}
+
+/** The model and the backend last only as long as the tab, so that a visit always starts with what is sure to work. */
+export function savePreferences(preferences: Preferences): void {
+  const { model, backend, ...lasting } = preferences;
+  try {
+    sessionStorage.setItem(KEY, JSON.stringify(preferences));
+    localStorage.setItem(KEY, JSON.stringify(lasting));
+  } catch {
+    // Storage is blocked or full.
+  }
+}
