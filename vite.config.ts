@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { svelte } from "@sveltejs/vite-plugin-svelte";
-import { defaultClientConditions, defineConfig, type Plugin, type UserConfig } from "vite";
+import { defaultClientConditions, defineConfig, mergeConfig, type Plugin, type UserConfig } from "vite";
 import { VitePWA } from "vite-plugin-pwa";
 
 const path = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
@@ -98,5 +98,5 @@ export default defineConfig(({ isSsrBuild, mode }) => {
     embed: script("embed.js", "src/embed/element.ts"),
   };
   const config = isSsrBuild ? cli : (others[mode] ?? { ...app, plugins: [...app.plugins, offline()] });
-  return { ...config, logLevel: "warn" };
+  return mergeConfig(config, { logLevel: "warn", build: { rolldownOptions: { checks: { bundlerTimings: false } } } });
 });

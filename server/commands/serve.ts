@@ -18,7 +18,7 @@ export interface ServeOptions {
 
 /** It goes into a header, so nothing but an origin gets through. */
 function embedder(text: string): string {
-  const [, origin] = /^(https?:\/\/(\*\.)?[a-z\d.-]+(:\d+)?)\/?$/i.exec(text) ?? [];
+  const [, origin] = /^(https?:\/\/(\*\.)?[a-z\d.-]+(:(\d+|\*))?)\/?$/i.exec(text) ?? [];
   if (origin) return origin;
   throw new TabreelError(
     "invalid-request",

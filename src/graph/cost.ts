@@ -76,7 +76,6 @@ function workOf({ operator, inputs, output }: Step): Partial<Work> {
 /** The buffers that a kernel takes for itself while it runs. */
 function scratchOf({ operator, inputs, attributes }: Step): number[] {
   const [first, second, third] = inputs as Value[];
-  if (operator === "Conv") return [bufferBytes(second)];
   if (attributes.accuracy_level) return [bufferBytes({ shape: first.shape, type: "uint8" })];
   if (operator !== "com.microsoft:MultiHeadAttention") return [];
   const scores = bufferBytes({ shape: [Number(attributes.num_heads), first.shape[1], second.shape[1]] });
@@ -104,6 +103,7 @@ function poolOf(graph: Graph): Pool {
   const outputs = new Set([...graph.outputs.keys()].map((value) => owners.get(value)));
 
   const held: Value[] = [];
+  const transposed: Value[] = [];
   const pool = new Pool();
   for (const [index, step] of graph.steps.entries()) {
     const { output } = step;
@@ -114,7 +114,14 @@ function poolOf(graph: Graph): Pool {
       other.shape.join() === output.shape.join();
     const reused = outputs.has(output) ? -1 : held.findIndex(fits);
     if (owners.get(output) === output) held[reused < 0 ? held.length : reused] = output;
-    pool.serve([...held.map(bufferBytes), ...scratchOf(step)].reduce((now, size) => now.add(size), new Pool()));
+    // A convolution's weights are transposed well ahead of it, and may all be there at once.
+    if (step.operator === "Conv") transposed.push(step.inputs[1] as Value);
+    pool.serve(
+      [...[...held, ...transposed].map(bufferBytes), ...scratchOf(step)].reduce(
+        (now, size) => now.add(size),
+        new Pool(),
+      ),
+    );
   }
   return pool;
 }

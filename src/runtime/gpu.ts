@@ -88,9 +88,14 @@ export class Gpu {
   private record(error: GPUError | null): void {
     if (!error) return;
     const [reason] = error.message.split("\n");
-    this.fault ??=
-      error instanceof GPUOutOfMemoryError || /exceeds the max|larger than the maximum/.test(reason)
-        ? new TabreelError("out-of-memory", `this clip does not fit the GPU. Try a smaller or shorter one. ${reason}`)
-        : new TabreelError("failed", `WebGPU reported: ${reason}`);
+    const exhausted = error instanceof GPUOutOfMemoryError || /exceeds the max|larger than the maximum/.test(reason);
+    // The errors that follow from a failed allocation can arrive before it does.
+    if (exhausted && (this.fault?.code ?? "failed") === "failed") {
+      this.fault = new TabreelError(
+        "out-of-memory",
+        `this clip does not fit the GPU. Try a smaller or shorter one. ${reason}`,
+      );
+    }
+    this.fault ??= new TabreelError("failed", `WebGPU reported: ${reason}`);
   }
 }

@@ -22,7 +22,9 @@ export async function withLock<T>(name: string, signal: AbortSignal, work: () =>
     signal.throwIfAborted();
     return work();
   });
-  const turn = Promise.allSettled([result]).then(() => turns.get(name) === turn && turns.delete(name));
+  const turn: Promise<unknown> = Promise.allSettled([result]).then(
+    () => turns.get(name) === turn && turns.delete(name),
+  );
   turns.set(name, turn);
   return result;
 }

@@ -8,7 +8,7 @@ export const WEBGPU = { backend: "webgpu", subgroups: false, fusedAttention: tru
 
 /** The same adapter on every machine, with or without a GPU. No name resolves but `lan.test`, a stand-in for a LAN address. */
 export function openBrowser(profile = "") {
-  const rules = "MAP lan.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+  const rules = "MAP lan.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost";
   return launchChrome(profile, ["--use-webgpu-adapter=swiftshader", `--host-resolver-rules=${rules}`]);
 }
 

@@ -13,9 +13,18 @@ export function patchWorkers(patch, input) {
   return `(${install})(${JSON.stringify(`(${patch})(${JSON.stringify(input)});`)});`;
 }
 
-/** Every buffer is still allocated, bound and validated, but no shader runs, so all results are zeros. */
+/** Every buffer is still allocated, bound and validated, but each shader is an empty one, so all results are zeros. */
 export const WITHOUT_ARITHMETIC = patchWorkers(() => {
-  if (self.name !== "self-test") GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {};
+  if (self.name === "self-test") return;
+  GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {};
+  const { createShaderModule } = GPUDevice.prototype;
+  GPUDevice.prototype.createShaderModule = function ({ code }) {
+    const bindings = [...code.matchAll(/@binding\((\d+)\) var<([^>]+)>/g)];
+    const declared = bindings.map(([binding, index]) => `@group(0) ${binding} b${index}: u32;`);
+    const main = `@compute @workgroup_size(1) fn main() { ${bindings.map(([, index]) => `_ = b${index};`).join("")} }`;
+    const overrides = code.match(/^override .*$/gm) ?? [];
+    return createShaderModule.call(this, { code: [...overrides, ...declared, main].join("\n") });
+  };
 });
 
 /** Answers in the self-test's place, which takes half a minute on SwiftShader, as it would there. */

@@ -1,0 +1,101 @@
+/** The built app, driven as a visitor would. */
+import { readFileSync } from "node:fs";
+import axe from "axe-core";
+import { expect, onTestFinished } from "vitest";
+import { proxy } from "./servers";
+
+export const POLL = { timeout: 120_000 };
+export const BRIEF = { Width: 32, Height: 32, Frames: 5, Steps: 1 };
+
+/** Fails the test on an uncaught error in the page. */
+export async function newPage(browser, ...scripts) {
+  const page = await browser.newPage();
+  const errors = [];
+  page.on("pageerror", (error) => errors.push(error.message));
+  onTestFinished(async () => {
+    await page.close();
+    expect(errors).toEqual([]);
+  });
+  for (const script of scripts) await page.addInitScript(script);
+  return page;
+}
+
+/** The app on an origin of its own, so with nothing stored. */
+export async function openStudio(browser, host, ...scripts) {
+  const { url, requests } = await proxy(host.url);
+  const page = await newPage(browser, ...scripts);
+  await page.goto(url);
+  return { page, url, requests };
+}
+
+export const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
+export const goTo = (page, name) => page.getByRole("navigation").getByRole("link", { name }).click();
+export const rowsOf = (page, name) => page.getByRole("list", { name }).getByRole("listitem");
+
+/** Sets fields by their labels. */
+export async function fill(page, fields) {
+  await page.locator("button[type=submit]:enabled").waitFor();
+  await page.locator("details").evaluate((details) => (details.open = true));
+  for (const [label, value] of Object.entries(fields)) {
+    const field = page.getByLabel(label, { exact: true });
+    const isSelect = await field.evaluate(({ tagName }) => tagName === "SELECT");
+    await (isSelect ? field.selectOption(String(value)) : value === true ? field.check() : field.fill(String(value)));
+  }
+}
+
+export async function generate(page, fields) {
+  await fill(page, { ...BRIEF, ...fields });
+  await press(page, "Generate");
+}
+
+/** Fails with the page's own error, if it shows one. */
+export async function finished(scope) {
+  await scope.locator("video, [role=alert]").first().waitFor();
+  expect(await scope.getByRole("alert").allTextContents()).toEqual([]);
+}
+
+export async function galleryOf(page, count) {
+  await goTo(page, "Gallery");
+  await expect.poll(() => rowsOf(page, "Clips").count(), POLL).toBe(count);
+  return rowsOf(page, "Clips");
+}
+
+export async function downloadBy(page, action) {
+  const [download] = await Promise.all([page.waitForEvent("download"), action()]);
+  return readFileSync(await download.path());
+}
+
+export async function drop(page, bytes, name) {
+  const dataTransfer = await page.evaluateHandle(
+    ([bytes, name]) => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File([Uint8Array.from(bytes)], name));
+      return transfer;
+    },
+    [[...bytes], name],
+  );
+  await page.dispatchEvent("main", "drop", { dataTransfer });
+}
+
+export async function choose(page, button, files) {
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(page, button)]);
+  await chooser.setFiles(files);
+}
+
+/** In both themes, at a desktop's width and a phone's, where nothing may stick out sideways either. */
+export async function expectAccessible(page, frame = page.mainFrame()) {
+  await frame.evaluate(axe.source);
+  for (const [colorScheme, width] of [
+    ["dark", 390],
+    ["light", 1440],
+  ]) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 900 });
+    const { violations } = await frame.evaluate(() => globalThis.axe.run({ preload: false }));
+    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    expect(serious.map(({ id, nodes }) => `${id}: ${nodes[0].html}`)).toEqual([]);
+    await expect
+      .poll(() => frame.evaluate(() => document.documentElement.scrollWidth - innerWidth), POLL)
+      .toBeLessThanOrEqual(0);
+  }
+}
