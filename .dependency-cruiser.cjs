@@ -35,7 +35,7 @@ const LAYERS = {
 
 /** The one place that may import each of these. */
 const LIBRARIES = {
-  "onnxruntime-web": "src/runtime/",
+  "onnxruntime-web": "src/(runtime/|sdk/ort-files.ts)",
   "idb-keyval": "src/storage/",
   "mp4-muxer": "src/media/mp4.ts",
 };

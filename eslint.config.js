@@ -22,6 +22,7 @@ export default defineConfig(
     files: ["**/*.svelte"],
     extends: [ts.configs.strict, svelte.configs.recommended],
     languageOptions: { globals: globals.browser, parserOptions: { parser: ts.parser } },
+    rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }] },
   },
   // A test holds both its own code and functions that it sends to the page.
   { files: ["**/*.js", "**/*.cjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },

@@ -32,7 +32,7 @@ export class SiteCheck {
   ) {}
 
   /** `quick` hashes only each model's smallest blob, and asks for the size of the others. */
-  async *findings(quick: boolean): AsyncGenerator<Finding, void> {
+  async *findings(quick: boolean): AsyncGenerator<Finding, void, undefined> {
     const { protocol, hostname } = new URL(this.site);
     const secure = protocol === "https:" || /^(127\.[\d.]+|\[::1\]|(.+\.)?localhost)$/.test(hostname);
     yield judge(
@@ -72,7 +72,7 @@ export class SiteCheck {
     });
   }
 
-  private async *app(): AsyncGenerator<Finding, void> {
+  private async *app(): AsyncGenerator<Finding, void, undefined> {
     const page = await this.ask("", {});
     const isApp = page.ok && (await page.text()).includes("<title>Tabreel</title>");
     yield judge(
@@ -119,7 +119,7 @@ export class SiteCheck {
     );
   }
 
-  private async *widget(): AsyncGenerator<Finding, void> {
+  private async *widget(): AsyncGenerator<Finding, void, undefined> {
     const script = await this.ask("embed.js", { method: "HEAD", headers: { origin: "https://site.example" } });
     const frame = await this.ask("embed.html");
     if (!script.ok || !frame.ok)
@@ -141,7 +141,7 @@ export class SiteCheck {
     );
   }
 
-  private async *model(models: string, id: string, quick: boolean): AsyncGenerator<Finding, void> {
+  private async *model(models: string, id: string, quick: boolean): AsyncGenerator<Finding, void, undefined> {
     const { signal } = this.reporter;
     const blobs = allBlobsOf(await fetchManifest(models, id, signal, PATIENCE)).sort((a, b) => a.bytes - b.bytes);
     const pack = packUrl(models, id);

@@ -26,7 +26,9 @@ function sinkOf(name: string, deliver: (metric: Metric) => unknown, warn: (messa
   };
   return {
     write: (metric) => void (working = working.then((ok) => ok && attempt(metric))),
-    close: async () => void (await working),
+    async close() {
+      await working;
+    },
   };
 }
 

@@ -16,12 +16,11 @@ export class Frame {
   jobsInHand = $state(0);
 
   private readonly link: Link<FromFrame>;
-  // eslint-disable-next-line svelte/prefer-svelte-reactivity -- nothing shows it
   private readonly aborts = new Map<number, AbortController>();
   private turn: Promise<void>;
 
   constructor(parentOrigin: string) {
-    this.link = connect<ToFrame, FromFrame>(
+    this.link = connect<ToFrame>(
       () => parent,
       parentOrigin,
       (message) => this.receive(message),

@@ -41,15 +41,17 @@ export interface Link<Outgoing> {
 }
 
 /** Talks to one window at one origin, until the signal fires. */
-export function connect<Incoming, Outgoing>(
+export function connect<Incoming extends ToFrame | FromFrame>(
   peer: () => Window | null,
   origin: string,
   receive: (message: Incoming) => void,
   signal?: AbortSignal,
-): Link<Outgoing> {
+): Link<Exclude<ToFrame | FromFrame, Incoming>> {
   const listen = (event: MessageEvent<(Incoming & { tabreel?: unknown }) | null>): void => {
     if (event.origin === origin && event.source === peer() && event.data?.tabreel === PROTOCOL) receive(event.data);
   };
   addEventListener("message", listen, signal && { signal });
-  return { send: (message) => peer()?.postMessage({ ...message, tabreel: PROTOCOL }, origin) };
+  // A page opened from a file has no origin to address, and a frame's parent cannot change under it.
+  const target = origin === "null" ? "*" : origin;
+  return { send: (message) => peer()?.postMessage({ ...message, tabreel: PROTOCOL }, target) };
 }

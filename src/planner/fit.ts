@@ -19,6 +19,7 @@ const USABLE_SHARE = 0.9;
 const PREVIEW_SHARE = 0.3;
 /** A preview may take this share of a step's time, or this many seconds, and have this many pixels. */
 const [PREVIEW_SHARE_OF_STEP, PREVIEW_SECONDS, PREVIEW_PIXELS] = [0.05, 0.5, 2 ** 23];
+const SLOW_PREVIEW_SECONDS = 3;
 /** The share of a job's work that we spend on narrower bands, if that lets the DiT stay for the next job. */
 const WORTH_KEEPING_THE_DIT = 0.02;
 /** Not measured: a modest disk, the start of a worker, and the length of a token. */
@@ -59,8 +60,10 @@ function affordableFrames(
   rates: Work,
   { settings, size }: JobPlan,
 ): number {
-  const spare =
-    Math.max(PREVIEW_SECONDS, PREVIEW_SHARE_OF_STEP * secondsFor(step, rates)) - secondsFor(firstWork, rates);
+  const first = secondsFor(firstWork, rates);
+  // Unless the device is very slow, there is always a second latent frame, and so some motion.
+  const least = first < SLOW_PREVIEW_SECONDS ? (FRAMES_PER_LATENT + 0.5) * secondsFor(frameWork, rates) : 0;
+  const spare = Math.max(least, PREVIEW_SECONDS - first, PREVIEW_SHARE_OF_STEP * secondsFor(step, rates) - first);
   const later = Math.min(spare / secondsFor(frameWork, rates), PREVIEW_PIXELS / (size.width * size.height));
   return Math.min(settings.frames, 1 + FRAMES_PER_LATENT * Math.max(0, Math.floor(later / FRAMES_PER_LATENT)));
 }

@@ -37,7 +37,7 @@ class OrtResident implements Resident {
   }
 
   write(offset: number, source: Resident): void {
-    const [from, to] = [(source as OrtResident).tensor, this.tensor];
+    const [from, to] = [tensorOf({ source }, "source"), this.tensor];
     const count = Math.min(from.size, to.size - offset);
     if (this.gpu) this.gpu.copy(from.gpuBuffer, to.gpuBuffer, 4 * offset, 4 * count);
     else (to.data as Floats).set((from.data as Floats).subarray(0, count), offset);

@@ -81,7 +81,11 @@ export class WeightStore {
   async write(blob: BlobRef, bytes: Bytes): Promise<void> {
     const handle = await this.folder.getFileHandle(blob.sha256, { create: true });
     const stream = await handle.createWritable();
-    await stream.write(bytes);
+    await stream.write(bytes).catch((error: unknown) => {
+      // When the quota runs out in the middle of a large write, Chromium may report only that its pipe broke.
+      const broke = error instanceof DOMException && error.name === "AbortError";
+      throw broke ? new DOMException(error.message, "QuotaExceededError") : error;
+    });
     await stream.close();
   }
 }

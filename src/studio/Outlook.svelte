@@ -24,6 +24,15 @@
   let plan = $state.raw<DevicePlan>();
   let refusal = $state("");
 
+  function describe({ estimatedSeconds, gpuBytes, downloadBytes }: DevicePlan): string {
+    const where = gpuBytes > 0 ? `on the GPU, in ${formatBytes(gpuBytes)} of its memory` : "on the CPU";
+    const download =
+      downloadBytes > 0
+        ? `after a download of ${formatBytes(downloadBytes)} that is kept for next time`
+        : "with nothing to download";
+    return `About ${formatDuration(estimatedSeconds)} ${where}, ${download}.`;
+  }
+
   $effect(() => {
     const asked = request;
     // The end of a job changes what is left to download.
@@ -47,15 +56,7 @@
   {#if refusal}
     <p><strong>This will not run:</strong> {refusal}</p>
   {:else if plan}
-    <p>
-      <strong>Fits this device.</strong>
-      About {formatDuration(plan.estimatedSeconds)}
-      {plan.gpuBytes > 0
-        ? `on the GPU, in ${formatBytes(plan.gpuBytes)} of its memory`
-        : "on the CPU"}{plan.downloadBytes > 0
-        ? `, after a download of ${formatBytes(plan.downloadBytes)} that is kept for next time.`
-        : ", with nothing to download."}
-    </p>
+    <p><strong>Fits this device.</strong> {describe(plan)}</p>
     {#each plan.notices.filter(({ code }) => !SAID.includes(code)) as { message } (message)}<p>{message}</p>{/each}
   {:else}
     <p>Measuring this device…</p>

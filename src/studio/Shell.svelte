@@ -19,12 +19,13 @@
   const updates = new Updates();
   const draft = new Draft((model) => studio.reel.manifest(model));
   untrack(() => {
-    const { model, ...preferences } = loadPreferences();
+    const { prompt = "", model, ...preferences } = loadPreferences();
+    draft.fields.prompt = prompt;
     Object.assign(draft.preferences, preferences);
     const first = studio.models.find(({ id }) => id === model) ?? studio.models.at(0);
     void studio.attempt(() => draft.choose(first?.id ?? "starter"));
   });
-  $effect(() => savePreferences({ model: draft.model, ...draft.preferences }));
+  $effect(() => savePreferences({ prompt: draft.fields.prompt, model: draft.model, ...draft.preferences }));
 
   async function restore(settings: ClipSettings): Promise<string> {
     await draft.restore(settings);

@@ -69,7 +69,7 @@ export async function readArchive(file: Blob): Promise<Archive> {
   const read = (name: string, type: string): Promise<Blob> => {
     const entry = byName.get(folder + name) ?? refuse(`it has no ${quote(name)}`);
     if ((allowance -= entry.uncompressedSize) < 0) refuse("it unpacks to far more than video does");
-    return entry.getData(new BlobWriter(type), { checkSignature: true }).catch(damaged);
+    return entry.getData(new BlobWriter(type), { checkCrc32: true }).catch(damaged);
   };
 
   const text = await (await read(INDEX, "application/json")).text();

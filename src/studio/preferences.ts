@@ -5,6 +5,7 @@ const KEY = "tabreel-preferences";
 
 const Preferences = v.partial(
   v.object({
+    prompt: v.string(),
     model: v.string(),
     backend: v.picklist(["auto", "webgpu", "wasm"]),
     precision: v.picklist(["auto", "fp32", "fp16"]),
@@ -22,9 +23,9 @@ export function loadPreferences(): Preferences {
   }
 }
 
-/** The model and the backend last only as long as the tab, so that a visit always starts with what is sure to work. */
+/** The prompt, the model and the backend last only as long as the tab, so that a visit always starts with what is sure to work. */
 export function savePreferences(preferences: Preferences): void {
-  const { model, backend, ...lasting } = preferences;
+  const { prompt, model, backend, ...lasting } = preferences;
   try {
     sessionStorage.setItem(KEY, JSON.stringify(preferences));
     localStorage.setItem(KEY, JSON.stringify(lasting));

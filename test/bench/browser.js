@@ -1,6 +1,7 @@
 /** The product's own client in Chromium. */
 import { join } from "node:path";
 import { launchChrome } from "../../server/chrome";
+import { APP_FOLDER } from "../../server/files";
 import { startHost } from "../../server/host";
 import { buildHarness } from "../support/build-harness";
 import { writeStandInPack } from "../support/stand-in-pack";
@@ -9,14 +10,14 @@ import { LATENTS } from "./shared";
 
 const STARTER = join(import.meta.dirname, "../../public/models/starter");
 
-/** `use` gets a function that opens the harness after running the given scripts. */
-async function withBrowser(scratch, use) {
+/** `use` gets a function that opens the harness, or else `app`, after running the given scripts. */
+async function withBrowser(scratch, use, app) {
   const packs = new Map([
     ["wan", writeStandInPack(join(scratch, "wan"))],
     ["starter", STARTER],
   ]);
   const host = await startHost({
-    app: await buildHarness(join(scratch, "harness")),
+    app: app ?? (await buildHarness(join(scratch, "harness"))),
     packs: () => packs,
     onError: console.error,
   });
@@ -31,7 +32,8 @@ async function withBrowser(scratch, use) {
       const page = await browser.newPage();
       for (const script of scripts) await page.addInitScript(script);
       await page.goto(host.url);
-      return (name, input) => page.evaluate(([name, input]) => globalThis.harness[name](input), [name, input]);
+      const call = (name, input) => page.evaluate(([name, input]) => globalThis.harness[name](input), [name, input]);
+      return { page, call };
     });
   } finally {
     await Promise.all([browser.close(), host.close()]);
@@ -51,7 +53,7 @@ export function memory({ scratch }) {
   return withBrowser(scratch, async (open) => {
     const gpuMemory = {};
     for (const [name, { limited, ...fields }] of Object.entries(JOBS)) {
-      const call = await open(WITHOUT_ARITHMETIC, limited ? WITH_DEFAULT_LIMITS : "");
+      const { call } = await open(WITHOUT_ARITHMETIC, limited ? WITH_DEFAULT_LIMITS : "");
       const request = { model: "wan", backend: "webgpu", steps: 2, prompt: `a red ball, ${name}`, ...fields };
       const { gpuBytes: planned, notices } = await call("plan", request);
       const { events, error } = await call("run", { request, previews: true });
@@ -68,18 +70,69 @@ export function memory({ scratch }) {
 
 export function wasm({ scratch }) {
   return withBrowser(scratch, async (open) => {
-    const call = await open();
+    const { call } = await open();
     const passes = await call("timePasses", { device: { backend: "wasm" }, latentShape: LATENTS });
     return { wasm: { blockSeconds: Math.min(...passes.slice(1)) } };
   });
 }
 
-/** The memory of the page and its workers after collection, in one decode of ten times the usual length. */
+/** The memory of the page and its workers after collection: in a decode of ten times the usual length, and over jobs. */
 export function heap({ scratch }) {
   return withBrowser(scratch, async (open) => {
-    const call = await open();
-    return {
-      hostMemory: await call("weighDecode", { size: { width: 832, height: 480 }, frames: 330, at: [33, 165, 329] }),
-    };
+    const { page, call } = await open();
+    const bytesAfterJob = {};
+    for (let seed = 1; seed <= 20; seed++) {
+      const request = {
+        prompt: "a red ball",
+        size: "64x64",
+        steps: 2,
+        seed,
+        backend: "wasm",
+        frames: seed % 5 === 3 ? 0 : 9,
+      };
+      await call("run", { request, previews: true, cancelAt: seed % 5 === 1 ? '"type":"step"' : undefined });
+      if (seed % 5 === 0)
+        bytesAfterJob[seed] = await page.evaluate(
+          async () => (await performance.measureUserAgentSpecificMemory()).bytes,
+        );
+    }
+    const decode = await (
+      await open()
+    ).call("weighDecode", { size: { width: 832, height: 480 }, frames: 330, at: [33, 165, 329] });
+    return { hostMemory: { ...decode, bytesAfterJob } };
   });
+}
+
+function watchLongTasks() {
+  globalThis.longTasks = [];
+  new PerformanceObserver((list) =>
+    globalThis.longTasks.push(...list.getEntries().map(({ duration }) => duration)),
+  ).observe({ type: "longtask" });
+}
+
+/** The studio's longest task from Generate to the clip. The browser reports none that is under 50 ms, which gives 0. */
+export function page({ scratch }) {
+  const measure = async (open, model, backend, ...scripts) => {
+    const { page } = await open(watchLongTasks, ...scripts);
+    page.setDefaultTimeout(0);
+    await page.getByLabel("Model").selectOption(model);
+    await page.getByText("Advanced").click();
+    await page.getByLabel("Run on").selectOption(backend);
+    await page.getByLabel("Prompt").fill("a red ball moving left at night");
+    await page.getByText(backend === "wasm" ? /About .* on the CPU/ : /About .* on the GPU/).waitFor();
+    await page.evaluate(() => (globalThis.longTasks.length = 0));
+    await page.getByRole("button", { name: "Generate" }).click();
+    await page.getByRole("button", { name: "Metrics" }).click();
+    await page.waitForFunction(() => document.querySelector("video, [role=alert]"), null, { polling: 500 });
+    const [error] = await page.getByRole("alert").allTextContents();
+    if (error) throw new Error(error);
+    return Math.max(0, ...(await page.evaluate(() => globalThis.longTasks)));
+  };
+  const both = async (open) => ({
+    longestTaskMs: {
+      starter: await measure(open, "starter", "wasm"),
+      "832×480×33": await measure(open, "wan", "webgpu", WITHOUT_ARITHMETIC),
+    },
+  });
+  return withBrowser(scratch, both, APP_FOLDER);
 }

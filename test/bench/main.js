@@ -12,6 +12,7 @@ const PARTS = {
   memory: ["browser.js", "memory"],
   wasm: ["browser.js", "wasm"],
   heap: ["browser.js", "heap"],
+  page: ["browser.js", "page"],
 };
 
 const { json, only = Object.keys(PARTS).join() } = parseArgs({

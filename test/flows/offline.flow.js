@@ -111,7 +111,7 @@ test("doctor passes an export with warnings, and names a damaged blob, a wrong t
     expect([code, failures]).toEqual([
       1,
       [
-        expect.stringMatching(/icon-192.png answers HTTP 404.*wasm is served as text\/plain/),
+        expect.stringMatching(/wasm is served as text\/plain.*icon-192.png answers HTTP 404/),
         expect.stringContaining(blob),
       ],
     ]);

@@ -49,6 +49,8 @@ async function titleAt(url) {
 async function scriptTagPage() {
   const map = JSON.stringify({ imports: { tabreel: `${host.url}sdk.js` } });
   const page = await newPage(browser);
+  // Vitest would rewrite an `import()` in a function that is sent to the page.
+  await page.addInitScript("globalThis.load = (url) => import(url);");
   await page.goto(
     await listen((_, response) =>
       response
@@ -87,7 +89,7 @@ test("A5: by a script tag from another origin, the SDK page's examples run, and 
   const logged = [];
   page.on("console", (message) => logged.push(message.text()));
   await page.evaluate(
-    (code) => import(URL.createObjectURL(new Blob([code], { type: "text/javascript" }))).then(() => {}),
+    (code) => globalThis.load(URL.createObjectURL(new Blob([code], { type: "text/javascript" }))).then(() => {}),
     code,
   );
   expect(logged).toEqual(expect.arrayContaining(["Step 2 of 8", "Step 8 of 8", "64 64 16384", "cancelled"]));
@@ -108,7 +110,7 @@ test("a handler that hangs or throws does not stall the job, and the app page's 
     await scriptTagPage()
   ).evaluate(
     async ([models, { settings }]) => {
-      const { createTabreel, readSettings } = await import("tabreel");
+      const { createTabreel, readSettings } = await globalThis.load("tabreel");
       const reel = await createTabreel({ models });
       const job = reel.generate(settings);
       const seen = { hung: 0, thrown: [], detached: [] };

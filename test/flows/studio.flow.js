@@ -9,6 +9,7 @@ import { FIXTURES, readJson, scratch, STARTER } from "../support/files";
 import { writeStandInPack } from "../support/stand-in-pack";
 import { restoreStoredData } from "../support/stored-data";
 import * as studio from "../support/studio";
+import { patchWorkers } from "../support/workers";
 
 const { choose, downloadBy, drop, expectAccessible, fill, finished, galleryOf, generate, goTo, POLL, press, rowsOf } =
   studio;
@@ -246,11 +247,20 @@ test("D3: with too little quota it says what is needed and offers deletion; a fu
   await press(rowsOf(page, "Models").first(), "Download");
   await page.getByText("works offline").waitFor();
 
-  await setQuota(1);
+  // Chromium remembers its last quota check for a while, so from here on the refusals are ours.
+  const refuseWrites = () => {
+    const refuse = () => {
+      throw new DOMException("", "QuotaExceededError");
+    };
+    IDBObjectStore.prototype.put = refuse;
+    if (globalThis.FileSystemSyncAccessHandle) FileSystemSyncAccessHandle.prototype.write = refuse;
+  };
+  await page.evaluate(`(${refuseWrites})(); ${patchWorkers(refuseWrites)}`);
   await goTo(page, "Create");
   await press(page, "Try again");
   await page.locator("video").waitFor();
-  expect(await page.getByRole("status").innerText()).toMatch(/put together in memory|did not keep/);
+  expect(await page.getByRole("status").innerText()).toMatch(/did not keep the text[^]*put together in memory/);
+  expect(await page.getByRole("alert").textContent()).toContain("no room for this clip in the gallery");
 });
 
 test("what format 1 stored still opens: browser data, a library's zip and a clip", async () => {
