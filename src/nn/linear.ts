@@ -14,14 +14,12 @@ interface LinearOptions {
   coarse?: boolean;
 }
 
-/** The CPU's 8-bit product spends a third of its time on a slow expansion of its own. This one is ten times faster. */
+/** The CPU's 8-bit product expands its matrix slowly, and so does `block_size` here. A row for each block is fast. */
 function expand(codes: Value, scales: Value): Value {
   const { graph, shape } = codes;
-  const perBlock = shape.with(-1, 1);
-  const operands = [codes, scales.reshape(...perBlock), graph.byte(128).expand(...perBlock)];
-  return graph
-    .node("DequantizeLinear", operands, shape, { axis: 2, block_size: BLOCK }, "float32")
-    .reshape(shape[0], -1);
+  const blocks = codes.reshape(-1, BLOCK);
+  const operands = [blocks, scales.reshape(-1), graph.byte(128).expand(blocks.shape[0])];
+  return graph.node("DequantizeLinear", operands, blocks.shape, { axis: 0 }, "float32").reshape(shape[0], -1);
 }
 
 /** `x` is [rows, inputs]. */
