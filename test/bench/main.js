@@ -31,7 +31,10 @@ try {
   for (const part of parts) {
     console.error(`Measuring: ${part}`);
     const [file, name] = PARTS[part];
-    Object.assign(report, await runTask(`test/bench/${file}`, name, { scratch }));
+    const figures = await runTask(`test/bench/${file}`, name, { scratch });
+    // A later part that fails must not take these with it.
+    console.error(JSON.stringify(figures));
+    Object.assign(report, figures);
   }
 } finally {
   rmSync(scratch, { recursive: true, force: true });

@@ -75,13 +75,13 @@ export async function compare({ tunings, exported }) {
   const { adapter, ort, runtime } = await openDawn(device);
   const input = { latentShape: LATENTS, chunking: WHOLE };
 
-  // Ours has the patch embedding and the head around its block, and the plain export does not.
-  const [plain, ours] = [
-    await loadPlainExport(ort, runtime, exported),
-    timePasses(runtime, { ...input, layers: 1, passes: ROUNDS + 1 }),
-  ];
-  const rounds = [];
-  for await (const seconds of ours) rounds.push({ ours: seconds, plain: await plain() });
+  // A block is timed from the end of the one before it, which leaves out the embedding and the head.
+  const plain = await loadPlainExport(ort, runtime, exported);
+  const [ends, rounds] = [[], []];
+  const noteEnd = async () => (await runtime.idle(), void ends.push(performance.now()));
+  for await (const pass of timePasses(runtime, { ...input, layers: 3, passes: ROUNDS + 1 }, noteEnd)) {
+    rounds.push({ pass, ours: (ends.at(-1) - ends.at(-3)) / 2000, plain: await plain() });
+  }
   const [blockSeconds, plainExportSeconds] = ["ours", "plain"].map((side) =>
     median(rounds.slice(1).map((round) => round[side])),
   );
@@ -122,7 +122,9 @@ export async function compare({ tunings, exported }) {
       stepSeconds,
       stepFlops,
       matmulRate,
-      medianMatmulRate: median(samples),
+      matmulRates: samples,
+      shareOfMedianMatmulRate: stepFlops / stepSeconds / median(samples),
+      rounds: rounds.slice(1),
       products: Object.fromEntries(products.map(({ name, rate }) => [name, rate])),
     },
   };

@@ -90,6 +90,8 @@ test("at 832×480×33 a block and a decoder frame run within WebGPU's default li
   expect(limits).toEqual({ maxStorageBufferBindingSize: 2 ** 27, maxBufferSize: 2 ** 28 });
   expect([velocity.gpu.length, frame.gpu.length]).toEqual([16 * 9 * 60 * 104, 480 * 832 * 3]);
   expect(report("One block", velocity.gpu, velocity.cpu).error).toBeLessThan(1e-4);
+  // A flat frame would agree whatever the kernels did.
+  expect(new Set(frame.cpu.subarray(0, 30_000).map((value) => Math.round(value * 1e4))).size).toBeGreaterThan(10);
   expect(report("One frame", frame.gpu, frame.cpu).error).toBeLessThan(1e-4);
 });
 
