@@ -1,4 +1,4 @@
-import { TabreelError } from "../core/errors";
+import { messageOf, TabreelError } from "../core/errors";
 import { roundUp, type Elements } from "../core/tensor";
 
 /**
@@ -13,6 +13,8 @@ export function withholdSubgroups(): void {
     return requestDevice.call(this, { ...descriptor, requiredFeatures });
   };
 }
+
+const EXHAUSTION = /[^\n]*(exceeds the max|larger than the maximum|out.of.(device.)?memory)[^\n]*/i;
 
 /** A device whose faults become errors. Left alone, WebGPU reports them to the console and computes zeros. */
 export class Gpu {
@@ -70,11 +72,13 @@ export class Gpu {
 
   /** Waits for the run before this one, so that the GPU always has one run to do and never more than two. */
   async pace<T>(work: Promise<T>): Promise<T> {
-    const [{ status }] = await Promise.allSettled([work]);
+    const [result] = await Promise.allSettled([work]);
+    // ORT catches the errors of its own allocations, and passes on only their text.
+    if (result.status === "rejected") this.recordExhaustion(EXHAUSTION.exec(messageOf(result.reason))?.[0]);
     const earlier = this.submitted;
     this.submitted = this.device.queue.onSubmittedWorkDone().catch(() => undefined);
     // The reason for a failure may still be on its way.
-    await (status === "rejected" ? this.submitted : earlier);
+    await (result.status === "rejected" ? this.submitted : earlier);
     if (this.fault) throw this.fault;
     return work;
   }
@@ -88,14 +92,14 @@ export class Gpu {
   private record(error: GPUError | null): void {
     if (!error) return;
     const [reason] = error.message.split("\n");
-    const exhausted = error instanceof GPUOutOfMemoryError || /exceeds the max|larger than the maximum/.test(reason);
-    // The errors that follow from a failed allocation can arrive before it does.
-    if (exhausted && (this.fault?.code ?? "failed") === "failed") {
-      this.fault = new TabreelError(
-        "out-of-memory",
-        `this clip does not fit the GPU. Try a smaller or shorter one. ${reason}`,
-      );
-    }
+    if (error instanceof GPUOutOfMemoryError || EXHAUSTION.test(reason)) this.recordExhaustion(reason);
     this.fault ??= new TabreelError("failed", `WebGPU reported: ${reason}`);
+  }
+
+  private recordExhaustion(reason: string | undefined): void {
+    // The errors that follow from a failed allocation can arrive before it does.
+    if (reason === undefined || (this.fault?.code ?? "failed") !== "failed") return;
+    const message = `this clip does not fit the GPU. Try a smaller or shorter one. ${reason}`;
+    this.fault = new TabreelError("out-of-memory", message.trim());
   }
 }

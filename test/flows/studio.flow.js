@@ -253,7 +253,7 @@ test("D3: with too little quota it says what is needed and offers deletion; a fu
       throw new DOMException("", "QuotaExceededError");
     };
     IDBObjectStore.prototype.put = refuse;
-    if (globalThis.FileSystemSyncAccessHandle) FileSystemSyncAccessHandle.prototype.write = refuse;
+    if (globalThis.FileSystemSyncAccessHandle) globalThis.FileSystemSyncAccessHandle.prototype.write = refuse;
   };
   await page.evaluate(`(${refuseWrites})(); ${patchWorkers(refuseWrites)}`);
   await goTo(page, "Create");

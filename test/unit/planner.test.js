@@ -16,8 +16,8 @@ const GPU = { backend: "webgpu", subgroups: false, fusedAttention: true };
 const DEFAULT_LIMIT = 2 ** 27;
 const ratesOf = (rate) => ({ product: rate, attention: rate, convolution: rate });
 
-function fit(fields, { largestBuffer = 2 ** 31, rate = 1e13, device = GPU, bestRows } = {}) {
-  const plan = planJob(parseRequest({ prompt: "a fox", ...fields }), manifest, { format: "mp4", previews: true });
+function fit(fields, { largestBuffer = 2 ** 31, rate = 1e13, device = GPU, bestRows, previews = true } = {}) {
+  const plan = planJob(parseRequest({ prompt: "a fox", ...fields }), manifest, { format: "mp4", previews });
   const abilities = { largestBuffer, longestRun: 0.25, speed: { rates: ratesOf(rate), bestRows } };
   const result = fitJob(plan, device, abilities, plan.memoryBytes);
   const target = { kernels: kernelsOf(device), bits: 8 };
@@ -86,8 +86,10 @@ test.each([
 test("the chunk size follows the timing, and the estimate follows the rates", () => {
   const [small, large] = [1024, 4096].map((bestRows) => fit({}, { bestRows }).dit.layout.rows);
   expect([small > 900 && small <= 1024, large > 3000 && large <= 4096]).toEqual([true, true]);
-  // Four passes of 73 TFLOP are nearly all of the work.
-  expect(fit({}, { rate: 1e11 }).seconds / ((4 * 73e12) / 1e11)).toBeCloseTo(1, 1);
+  // Without previews, four passes of 73 TFLOP are nearly all of the work.
+  const [plain, previewed] = [false, true].map((previews) => fit({}, { rate: 1e11, previews }).seconds);
+  expect(plain / ((4 * 73e12) / 1e11)).toBeCloseTo(1, 1);
+  expect(previewed).toBeGreaterThan(plain);
 });
 
 test("a budget that nothing fits is refused with the cause", () => {

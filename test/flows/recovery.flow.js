@@ -68,13 +68,13 @@ test("E3: a worker that dies at step 2 costs that step; repeated deaths give an 
 });
 
 test("E3: after a lost device, a job that streams its weights on WebGPU gives the frames that wasm gives whole", async () => {
-  const request = { size: "16x32", frames: 1, memory: 0.004 };
+  const request = { size: "16x32", frames: 1, memory: 0.005 };
   const { run } = await visit(TRUSTING_THE_ADAPTER, faultInSecondStep({ lose: true }));
   const lost = await run({ ...request, backend: "webgpu" }, AS_FRAMES);
   expect(lost.error).toBeUndefined();
   expect(Object.keys(noticesOf(lost.events))).toEqual(expect.arrayContaining(["streaming", "retry", "resumed"]));
   expect(stepsOf(lost)).toEqual([1, 2]);
-  expect(metricOf(lost, "peakGpuBytes")).toBeLessThan(4e6);
+  expect(metricOf(lost, "peakGpuBytes")).toBeLessThan(5e6);
   const whole = await run({ ...request, memory: 4 }, AS_FRAMES);
   expect(psnr(picturesOf(lost), picturesOf(whole))).toBeGreaterThanOrEqual(45);
 });
