@@ -96,6 +96,7 @@ export function heap({ scratch }) {
           async () => (await performance.measureUserAgentSpecificMemory()).bytes,
         );
     }
+    console.error({ bytesAfterJob }, "Now decoding 330 frames at 832×480 on wasm.");
     const decode = await (
       await open()
     ).call("weighDecode", { size: { width: 832, height: 480 }, frames: 330, at: [33, 165, 329] });

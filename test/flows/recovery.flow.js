@@ -75,7 +75,7 @@ test("E3: after a lost device, a job that streams its weights on WebGPU gives th
   expect(Object.keys(noticesOf(lost.events))).toEqual(expect.arrayContaining(["streaming", "retry", "resumed"]));
   expect(stepsOf(lost)).toEqual([1, 2]);
   expect(metricOf(lost, "peakGpuBytes")).toBeLessThan(5e6);
-  const whole = await run({ ...request, memory: 4 }, AS_FRAMES);
+  const whole = await (await visit()).run({ ...request, memory: 4 }, AS_FRAMES);
   expect(psnr(picturesOf(lost), picturesOf(whole))).toBeGreaterThanOrEqual(45);
 });
 
