@@ -52,7 +52,7 @@
           This needs a download of <strong>{formatBytes(plan.downloadBytes)}</strong>, which your browser keeps for this
           site. A clip then takes about {formatDuration(plan.estimatedSeconds)} on this device.
         </p>
-        <div class="bar">
+        <div class="buttons">
           <button class="primary" onclick={() => answer(true)}>Download {formatBytes(plan.downloadBytes)}</button>
           <button onclick={() => answer(false)}>Not now</button>
         </div>
@@ -111,6 +111,10 @@
   form[hidden],
   .fields:not(:has(*)) {
     display: none;
+  }
+
+  .buttons > * {
+    flex-grow: 1;
   }
 
   .fields {

@@ -33,7 +33,7 @@ export class TabReel extends HTMLElement {
     const { signal } = (this.connection = new AbortController());
     const frame = Object.assign(document.createElement("iframe"), {
       title: "Tabreel video generator",
-      allow: "screen-wake-lock",
+      allow: "fullscreen; screen-wake-lock",
     });
     frame.src = `${FRAME_URL.href}#${encodeURIComponent(origin)}`;
     frame.style.cssText = "display:block;width:100%;height:30rem;border:0;border-radius:12px";

@@ -41,14 +41,16 @@
 
 <div class="bar">
   <h2>Gallery</h2>
-  <FileButton label="Open a clip or a zip" accept=".mp4,.zip" onfiles={([file]) => onopen(file)} />
-  <button
-    class="small"
-    disabled={studio.clips.length + studio.queue.length === 0}
-    onclick={() => studio.attempt(exportAll)}
-  >
-    Export everything
-  </button>
+  <div class="buttons">
+    <FileButton label="Open a clip or a zip" accept=".mp4,.zip" onfiles={([file]) => onopen(file)} />
+    <button
+      class="small"
+      disabled={studio.clips.length + studio.queue.length === 0}
+      onclick={() => studio.attempt(exportAll)}
+    >
+      Export everything
+    </button>
+  </div>
 </div>
 
 {#if studio.clips.length === 0}

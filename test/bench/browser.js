@@ -91,10 +91,10 @@ export function heap({ scratch }) {
         frames: seed % 5 === 3 ? 0 : 9,
       };
       await call("run", { request, previews: true, cancelAt: seed % 5 === 1 ? '"type":"step"' : undefined });
-      if (seed % 5 === 0)
-        bytesAfterJob[seed] = await page.evaluate(
-          async () => (await performance.measureUserAgentSpecificMemory()).bytes,
-        );
+      if (seed % 5 !== 0) continue;
+      // The browser gives an ended worker's threads two seconds to stop, and would weigh them meanwhile.
+      await page.waitForTimeout(5000);
+      bytesAfterJob[seed] = await page.evaluate(async () => (await performance.measureUserAgentSpecificMemory()).bytes);
     }
     console.error({ bytesAfterJob }, "Now decoding 330 frames at 832×480 on wasm.");
     const decode = await (
