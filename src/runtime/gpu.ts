@@ -14,7 +14,10 @@ export function withholdSubgroups(): void {
   };
 }
 
-const EXHAUSTION = /[^\n]*(exceeds the max|larger than the maximum|out.of.(device.)?memory)[^\n]*/i;
+/** The line of an error's text that tells of a failed allocation. */
+function exhaustionIn(text: string): string | undefined {
+  return text.split("\n").find((line) => /exceeds the max|larger than the maximum|out.of.(device.)?memory/i.test(line));
+}
 
 /** A device whose faults become errors. Left alone, WebGPU reports them to the console and computes zeros. */
 export class Gpu {
@@ -74,7 +77,8 @@ export class Gpu {
   async pace<T>(work: Promise<T>): Promise<T> {
     const [result] = await Promise.allSettled([work]);
     // ORT catches the errors of its own allocations, and passes on only their text.
-    if (result.status === "rejected") this.recordExhaustion(EXHAUSTION.exec(messageOf(result.reason))?.[0]);
+    const exhaustion = result.status === "rejected" && exhaustionIn(messageOf(result.reason));
+    if (exhaustion) this.recordExhaustion(exhaustion);
     const earlier = this.submitted;
     this.submitted = this.device.queue.onSubmittedWorkDone().catch(() => undefined);
     // The reason for a failure may still be on its way.
@@ -92,13 +96,13 @@ export class Gpu {
   private record(error: GPUError | null): void {
     if (!error) return;
     const [reason] = error.message.split("\n");
-    if (error instanceof GPUOutOfMemoryError || EXHAUSTION.test(reason)) this.recordExhaustion(reason);
+    if (error instanceof GPUOutOfMemoryError || exhaustionIn(reason)) this.recordExhaustion(reason);
     this.fault ??= new TabreelError("failed", `WebGPU reported: ${reason}`);
   }
 
-  private recordExhaustion(reason: string | undefined): void {
+  private recordExhaustion(reason: string): void {
     // The errors that follow from a failed allocation can arrive before it does.
-    if (reason === undefined || (this.fault?.code ?? "failed") !== "failed") return;
+    if (this.fault && this.fault.code !== "failed") return;
     const message = `this clip does not fit the GPU. Try a smaller or shorter one. ${reason}`;
     this.fault = new TabreelError("out-of-memory", message.trim());
   }
