@@ -5,8 +5,9 @@ const LAYERS = {
   "src/nn": ["src/graph"],
   "src/models": ["src/graph", "src/nn"],
   "src/sampling": [],
-  "src/stages": ["src/graph", "src/models", "src/sampling"],
-  "src/pipeline": ["src/stages/types.ts"],
+  "src/conditioning": [],
+  "src/stages": ["src/graph", "src/models", "src/sampling", "src/conditioning"],
+  "src/pipeline": ["src/conditioning", "src/stages/types.ts"],
   "src/planner": ["src/graph", "src/models", "src/pipeline/plan.ts", "src/stages/types.ts"],
   "src/bench": ["src/graph", "src/models", "src/stages"],
   "src/net": [],
@@ -23,13 +24,28 @@ const LAYERS = {
     "src/storage",
     "src/media",
   ],
-  "src/ui": ["src/client"],
-  "src/studio": ["src/client", "src/storage/locks.ts", "src/storage/records.ts", "src/ui"],
-  "src/embed": ["src/client", "src/pipeline/plan.ts", "src/ui"],
+  "src/ui": ["src/client", "src/pipeline/segments.ts"],
+  "src/editor": [
+    "src/client",
+    "src/pipeline/plan-source.ts",
+    "src/conditioning",
+    "src/media",
+    "src/net/fetch-media.ts",
+    "src/ui",
+  ],
+  "src/studio": [
+    "src/client",
+    "src/pipeline/segments.ts",
+    "src/storage/locks.ts",
+    "src/storage/records.ts",
+    "src/ui",
+    "src/editor",
+  ],
+  "src/embed": ["src/client", "src/net/fetch-media.ts", "src/pipeline/plan.ts", "src/ui", "src/editor"],
   "src/sdk": ["workers"],
   "src/app": ["src/embed", "src/studio", "src/ui"],
   "src/headless": ["src/client", "src/pipeline/plan.ts", "src/stages/types.ts"],
-  workers: ["src/bench", "src/stages", "src/runtime", "src/storage", "src/media"],
+  workers: ["src/bench", "src/conditioning", "src/stages", "src/runtime", "src/storage", "src/media"],
   server: ["src/graph", "src/models", "src/net", "src/pipeline", "src/stages/types.ts", "src/headless/protocol.ts"],
 };
 
@@ -37,6 +53,7 @@ const LAYERS = {
 const LIBRARIES = {
   "onnxruntime-web": "src/(runtime/|sdk/ort-files.ts)",
   "idb-keyval": "src/storage/",
+  mediabunny: "src/media/",
   "mp4-muxer": "src/media/mp4.ts",
 };
 

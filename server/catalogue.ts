@@ -1,23 +1,24 @@
 /** The models that `tabreel pull` knows how to make from published checkpoints. */
 import { TabreelError } from "../src/core/errors";
 import type { ModelCard } from "../src/core/manifest";
+import { range } from "../src/core/tensor";
 import { quote } from "../src/core/validate";
-import {
-  ditPart,
-  fullDecoderPart,
-  QUANTIZATIONS,
-  textPart,
-  tinyDecoderPart,
-  tokenizerPart,
-  type Recipe,
-} from "./convert/recipe";
+import { readClipConfig, readingClip } from "./convert/diffusers";
+import { clipPart, ditPart, fullDecoderPart, fullEncoderPart, QUANTIZATIONS, rifeRecipe } from "./convert/recipe";
+import { textPart, tinyDecoderPart, tinyEncoderPart, tokenizerPart, vacePart } from "./convert/recipe";
+import type { HelperRecipe, Recipe } from "./convert/recipe";
 import { readConfig, weightFiles, type Source, type SourceFile } from "./convert/source";
-import { UpstreamDit, UpstreamText, UpstreamVae } from "./convert/upstream-configs";
+import { UpstreamDit, UpstreamText, UpstreamVae, UpstreamVaeEncoder } from "./convert/upstream-configs";
 
 const WAN = "Wan-AI/Wan2.1-T2V-1.3B-Diffusers";
 const RCM = "worstcoder/rcm-Wan";
 const UMT5 = "city96/umt5-xxl-encoder-gguf";
 const TINY_VAE = "lightx2v/Autoencoders";
+const VACE = "Kijai/WanVideo_comfy";
+const FUN = "alibaba-pai/Wan2.1-Fun-V1.1-1.3B-InP";
+/** Only its CLIP is taken. It is the one that Fun uses, there a quarter of the size, as it has no text tower. */
+const CLIP = "Wan-AI/Wan2.1-I2V-14B-480P-Diffusers";
+const RIFE = "hzwer/RIFE";
 
 /** The model's own default, which it was tuned with. */
 const WAN_NEGATIVE_PROMPT =
@@ -31,20 +32,31 @@ interface Entry extends Pick<ModelCard, "title" | "description" | "sampler"> {
   guidance: number;
   ditRepository: string;
   ditFiles(source: Source): SourceFile[] | Promise<SourceFile[]>;
+  /** What it has for starting from pictures, besides the encoders. */
+  steering?: "vace" | "clip";
 }
 
-export const CATALOGUE = new Map<string, Entry>([
+interface HelperEntry {
+  title: string;
+  recipe(hub: Hub): HelperRecipe;
+}
+
+const DISTILLED = {
+  sampler: { kind: "rcm" },
+  steps: 4,
+  guidance: 1,
+  ditRepository: RCM,
+  ditFiles: (source) => [source("rCM_Wan2.1_T2V_1.3B_480p.pt")],
+} satisfies Partial<Entry>;
+
+export const CATALOGUE = new Map<string, Entry | HelperEntry>([
   [
     "wan-1.3b",
     {
       title: "Wan 2.1 1.3B",
       description:
         "The recommended model: Wan 2.1, distilled to four steps by rCM. It does best with long, detailed prompts.",
-      sampler: { kind: "rcm" },
-      steps: 4,
-      guidance: 1,
-      ditRepository: RCM,
-      ditFiles: (source) => [source("rCM_Wan2.1_T2V_1.3B_480p.pt")],
+      ...DISTILLED,
     },
   ],
   [
@@ -60,40 +72,82 @@ export const CATALOGUE = new Map<string, Entry>([
       ditFiles: (source) => weightFiles(source, "transformer"),
     },
   ],
+  [
+    "wan-1.3b-edit",
+    {
+      title: "Wan 2.1 1.3B, for editing",
+      description:
+        "The four-step Wan 2.1 with VACE. It animates pictures, inpaints, outpaints, follows references and makes clips of any length.",
+      ...DISTILLED,
+      steering: "vace",
+    },
+  ],
+  [
+    "wan-1.3b-i2v",
+    {
+      title: "Wan 2.1 1.3B, picture to video",
+      description: "Wan 2.1 Fun, trained to animate a picture. It does 25 times the work of the four-step model.",
+      sampler: { kind: "euler", shift: 5, spacing: "diffusers" },
+      steps: 50,
+      guidance: 6,
+      ditRepository: FUN,
+      ditFiles: (source) => [source("diffusion_pytorch_model.safetensors")],
+      steering: "clip",
+    },
+  ],
+  ["rife", { title: "RIFE frame interpolation", recipe: (hub) => rifeRecipe(hub(RIFE)("RIFEv4.26_0921.zip"), RIFE) }],
 ]);
 
-export function catalogueEntry(id: string): Entry {
+export function catalogueEntry(id: string): Entry | HelperEntry {
   const entry = CATALOGUE.get(id);
   if (entry) return entry;
   throw new TabreelError(
     "model-not-found",
-    `the catalogue has no ${quote(id)}. It has ${[...CATALOGUE.keys()].join(" and ")}.`,
+    `the catalogue has no ${quote(id)}. It has ${[...CATALOGUE.keys()].join(", ")}.`,
   );
 }
 
 /** Every config comes from Wan's Diffusers repository, because the GGUF and the pickle carry none that is whole. */
-export async function catalogueRecipe(entry: Entry, hub: Hub): Promise<Recipe> {
-  const { title, description, sampler, steps, guidance, ditRepository } = entry;
+export async function catalogueRecipe(entry: Entry | HelperEntry, hub: Hub): Promise<Recipe | HelperRecipe> {
+  if ("recipe" in entry) return entry.recipe(hub);
+  const { title, description, sampler, steps, guidance, ditRepository, steering } = entry;
+  const bits = QUANTIZATIONS.int8;
   const wan = hub(WAN);
-  const vae = await readConfig(wan("vae/config.json"), UpstreamVae);
+  const vaeConfig = wan("vae/config.json");
+  const [decoder, encoder] = [
+    await readConfig(vaeConfig, UpstreamVae),
+    await readConfig(vaeConfig, UpstreamVaeEncoder),
+  ];
   const text = await readConfig(wan("text_encoder/config.json"), UpstreamText);
   const dit = await readConfig(wan("transformer/config.json"), UpstreamDit);
+  const clip = steering === "clip" ? await readClipConfig(hub(CLIP)) : undefined;
+  const [tinyFiles, fullFiles] = [[hub(TINY_VAE)("lighttaew2_1.safetensors")], await weightFiles(wan, "vae")];
+  const everyOtherLayer = { layers: range(dit.layers).filter((layer) => layer % 2 === 0) };
+  const sources = [WAN, ditRepository, UMT5, TINY_VAE, ...(steering ? [{ vace: VACE, clip: CLIP }[steering]] : [])];
   return {
     card: {
       title,
       description,
       sampler,
       fps: 16,
-      credits: [...new Set([WAN, ditRepository, UMT5, TINY_VAE])].map((source) => ({ source, licence: "Apache-2.0" })),
+      credits: [...new Set(sources)].map((source) => ({ source, licence: "Apache-2.0" })),
       defaults: { negativePrompt: WAN_NEGATIVE_PROMPT, size: "832x480", frames: 33, steps, guidance },
       bestAt: { pixels: [640 * 368, 832 * 480], frames: [1, 81] },
+      // VACE was trained to repaint grey, and to follow any other pixels under its mask.
+      ...(steering === "vace" && { eraseMasked: true }),
     },
     parts: {
       tokenizer: tokenizerPart(wan("tokenizer/tokenizer.json")),
-      tinyDecoder: tinyDecoderPart([hub(TINY_VAE)("lighttaew2_1.safetensors")], vae.statistics),
-      fullDecoder: fullDecoderPart(await weightFiles(wan, "vae"), vae),
-      dit: ditPart(await entry.ditFiles(hub(ditRepository)), dit, QUANTIZATIONS.int8.dit),
-      text: textPart([hub(UMT5)("umt5-xxl-encoder-Q8_0.gguf")], text, QUANTIZATIONS.int8.text),
+      tinyDecoder: tinyDecoderPart(tinyFiles, decoder.statistics),
+      tinyEncoder: tinyEncoderPart(tinyFiles, decoder.statistics),
+      fullDecoder: fullDecoderPart(fullFiles, decoder),
+      fullEncoder: fullEncoderPart(fullFiles, encoder),
+      ...(clip && { clip: clipPart(await weightFiles(hub(CLIP), "image_encoder"), clip, bits.dit) }),
+      ...(steering === "vace" && {
+        vace: vacePart([hub(VACE)("Wan2_1-VACE_module_1_3B_bf16.safetensors")], dit, everyOtherLayer, bits.dit),
+      }),
+      dit: ditPart(await entry.ditFiles(hub(ditRepository)), clip ? readingClip(dit, clip) : dit, bits.dit),
+      text: textPart([hub(UMT5)("umt5-xxl-encoder-Q8_0.gguf")], text, bits.text),
     },
   };
 }

@@ -3,7 +3,7 @@ import { formatBytes } from "../src/core/bytes";
 import { messageOf, TabreelError } from "../src/core/errors";
 import { allBlobsOf, bytesOf, type BlobRef } from "../src/core/manifest";
 import type { Patience } from "../src/net/download";
-import { fetchBlob, fetchIndex, fetchManifest, packUrl } from "../src/net/pack-host";
+import { fetchBlob, fetchAllPacks, fetchPack, packUrl } from "../src/net/pack-host";
 import type { Reporter } from "./reporter";
 
 /** A warning costs speed or one feature. A failure stops the app. */
@@ -44,7 +44,7 @@ export class SiteCheck {
     yield* this.app();
     yield* this.widget();
     const models = `${this.site}models/`;
-    const index = await fetchIndex(models, this.reporter.signal, PATIENCE).catch(messageOf);
+    const index = await fetchAllPacks(models, this.reporter.signal, PATIENCE).catch(messageOf);
     if (typeof index === "string" || index.length === 0) {
       return yield {
         level: "failure",
@@ -143,7 +143,7 @@ export class SiteCheck {
 
   private async *model(models: string, id: string, quick: boolean): AsyncGenerator<Finding, void, undefined> {
     const { signal } = this.reporter;
-    const blobs = allBlobsOf(await fetchManifest(models, id, signal, PATIENCE)).sort((a, b) => a.bytes - b.bytes);
+    const blobs = allBlobsOf(await fetchPack(models, id, signal, PATIENCE)).sort((a, b) => a.bytes - b.bytes);
     const pack = packUrl(models, id);
     const urlOf = (blob: BlobRef): string => `${pack}blobs/${blob.sha256}`;
     let checked = 0;

@@ -4,11 +4,11 @@ import type { Page } from "playwright-core";
 import type { Capabilities } from "../src/core/capabilities";
 import { fromOutcome } from "../src/core/errors";
 import type { Emit } from "../src/core/events";
-import type { GenerateRequest } from "../src/core/request";
+import type { InputField } from "../src/core/inputs";
 import { inTurn } from "../src/core/runtime";
 import { range } from "../src/core/tensor";
-import type { HeadlessGlobals } from "../src/headless/protocol";
-import type { DevicePlan } from "../src/pipeline/plan";
+import type { HeadlessGlobals, PlainRequest } from "../src/headless/protocol";
+import type { DevicePlan, Plan } from "../src/pipeline/plan";
 import type { OutputFormat } from "../src/stages/types";
 import { launchChrome } from "./chrome";
 import { APP_FOLDER, homeFolder } from "./files";
@@ -22,10 +22,26 @@ const HOST_NAME = "tabreel.localhost";
 declare const tabreel: HeadlessGlobals["tabreel"];
 
 /** Gives one MP4, or a PNG for each frame. */
-export type Generate = (request: GenerateRequest, format: OutputFormat) => Promise<Buffer[]>;
-export type PlanOnDevice = (request: GenerateRequest, format: OutputFormat) => Promise<DevicePlan>;
+export type Generate = (request: PlainRequest, format: OutputFormat) => Promise<Buffer[]>;
+export type PlanOnDevice = (request: PlainRequest, format: OutputFormat) => Promise<DevicePlan>;
 
-async function generateIn(page: Page, request: GenerateRequest, format: OutputFormat): Promise<Buffer[]> {
+/** Paths on this disk, by the request's field. */
+export type InputFiles = Partial<Record<InputField, string[]>>;
+/** Gives the page these files for all later jobs, and says what a request would make of them. */
+export type Outline = (request: PlainRequest, format: OutputFormat, files: InputFiles) => Promise<Plan>;
+
+/** The browser reads the files where they lie, so a large clip is never copied. */
+async function outlineIn(page: Page, ...[request, format, files]: Parameters<Outline>): Promise<Plan> {
+  for (const [field, paths] of Object.entries(files)) {
+    await page.setInputFiles("input", paths, { timeout: 0 });
+    await page.evaluate((field) => tabreel.attach(field), field as InputField);
+  }
+  return fromOutcome(
+    await page.evaluate(({ request, format }) => tabreel.outline(request, format), { request, format }),
+  );
+}
+
+async function generateIn(page: Page, request: PlainRequest, format: OutputFormat): Promise<Buffer[]> {
   const outcome = await page.evaluate(({ request, format }) => tabreel.generate(request, format), { request, format });
   return inTurn(range(fromOutcome(outcome)), async (index) =>
     Buffer.from(await page.evaluate((index) => tabreel.readFile(index), index), "base64"),
@@ -36,7 +52,12 @@ export async function withHeadlessApp<T>(
   packs: Packs,
   signal: AbortSignal,
   emit: Emit,
-  use: (generate: Generate, plan: PlanOnDevice, capabilities: () => Promise<Capabilities>) => Promise<T>,
+  use: (
+    generate: Generate,
+    plan: PlanOnDevice,
+    capabilities: () => Promise<Capabilities>,
+    outline: Outline,
+  ) => Promise<T>,
 ): Promise<T> {
   const host = await startHost({ app: APP_FOLDER, packs: () => packs, onError: console.error });
   try {
@@ -53,7 +74,12 @@ export async function withHeadlessApp<T>(
       await page.goto(`http://${HOST_NAME}/headless.html`, { timeout: 0 });
       const plan: PlanOnDevice = async (...job) => fromOutcome(await page.evaluate((job) => tabreel.plan(...job), job));
       const capabilities = (): Promise<Capabilities> => page.evaluate(() => tabreel.capabilities());
-      return await use((request, format) => generateIn(page, request, format), plan, capabilities);
+      return await use(
+        (request, format) => generateIn(page, request, format),
+        plan,
+        capabilities,
+        (...job) => outlineIn(page, ...job),
+      );
     } finally {
       signal.removeEventListener("abort", close);
       await browser.close();

@@ -6,6 +6,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import send from "send";
 import { messageOf } from "../src/core/errors";
+import { indexText } from "../src/core/manifest";
 import { hashFile } from "./files";
 import { summarize, type Packs } from "./library";
 
@@ -72,7 +73,7 @@ async function sendIndex(
   response: ServerResponse,
   { packs, onError }: HostOptions,
 ): Promise<void> {
-  const body = JSON.stringify({ models: await summarize(packs(), onError) });
+  const body = indexText(await summarize(packs(), onError));
   const tag = `"${createHash("sha256").update(body).digest("hex")}"`;
   const unchanged = request.headers["if-none-match"]?.includes(tag);
   response.writeHead(unchanged ? 304 : 200, {

@@ -5,12 +5,14 @@ import { join } from "node:path";
 import * as v from "valibot";
 import { TabreelError } from "../src/core/errors";
 import {
+  asModel,
   bytesOf,
-  parseManifest,
+  parsePack,
   summaryOf,
   type BlobRef,
   type Manifest,
   type ModelSummary,
+  type Pack,
 } from "../src/core/manifest";
 import { ModelId } from "../src/core/request";
 import { quote } from "../src/core/validate";
@@ -49,16 +51,21 @@ export function findPack(packs: Packs, id: string): string {
   throw new TabreelError("model-not-found", `there is no model ${quote(id)}. ${advice}`);
 }
 
-export async function readManifest(pack: string): Promise<Manifest> {
+/** That of a model or of a helper. */
+export async function readPackManifest(pack: string): Promise<Pack> {
   const path = join(pack, "manifest.json");
-  return parseManifest(await readFile(path, "utf8"), path);
+  return parsePack(await readFile(path, "utf8"), path);
+}
+
+export async function readManifest(pack: string): Promise<Manifest> {
+  return asModel(await readPackManifest(pack));
 }
 
 /** A pack that cannot be read is reported and left out, so that it does not take the others with it. */
 export async function summarize(packs: Packs, onBroken: (error: unknown) => void): Promise<ModelSummary[]> {
   const summaries: ModelSummary[] = [];
   for (const [id, folder] of packs) {
-    const manifest = await readManifest(folder).catch((error: unknown) => {
+    const manifest = await readPackManifest(folder).catch((error: unknown) => {
       onBroken(error);
     });
     if (manifest) summaries.push(summaryOf(id, manifest));

@@ -37,7 +37,7 @@ export class Output {
   /** Frames left from a longer clip would look like part of this one, and they are not ours to delete. */
   checkRoomFor(frames: number): void {
     const names = this.format === "png" && existsSync(this.path) ? readdirSync(this.path) : [];
-    const stale = names.find((name) => /^\d{4}\.png$/.test(name) && parseInt(name, 10) >= frames);
+    const stale = names.find((name) => /^(\d{4}|[1-9]\d{4})\.png$/.test(name) && parseInt(name, 10) >= frames);
     if (stale) refuse(`holds ${stale}, a frame of a longer clip. Empty the folder or choose another`);
   }
 

@@ -4,29 +4,32 @@
  */
 import { expose, transfer } from "comlink";
 import { timePasses } from "../src/bench/time-passes";
-import { toOutcome, type Outcome } from "../src/core/errors";
+import { knownFrames } from "../src/conditioning/scene";
+import { required, toOutcome, type Outcome } from "../src/core/errors";
 import type { Device, Runtime } from "../src/core/runtime";
-import type { Picture } from "../src/core/tensor";
-import { chooseVideoFormat, encodeMp4 } from "../src/media/mp4";
-import { encodePngs } from "../src/media/png";
+import { joinMp4s } from "../src/media/join";
+import { inspect, readPictures } from "../src/media/read";
 import { loadOrt } from "../src/runtime/load-ort";
 import { openRuntime } from "../src/runtime/ort-runtime";
 import { findWrongKernel } from "../src/runtime/self-test";
 import { tune } from "../src/runtime/tune";
-import { Decoder, toPicture } from "../src/stages/decode";
 import { denoise } from "../src/stages/denoise";
 import { Dit } from "../src/stages/dit";
 import { layerNorms } from "../src/stages/dit-weights";
+import { clipPixels, encodePicture } from "../src/stages/encode-picture";
 import { encodeText } from "../src/stages/encode-text";
-import type { DecodeInput, OnProgress, Site, StageWorkerApi, WorkerNews } from "../src/stages/types";
+import { Encoder } from "../src/stages/encoder";
+import { paddedSize, steer } from "../src/stages/steer";
+import type { Site, StageWorkerApi, WorkerNews } from "../src/stages/types";
 import type { ReadBlob } from "../src/stages/weights";
 import { holdForLife } from "../src/storage/locks";
 import { openSpool } from "../src/storage/spools";
 import { blobReader, WeightStore } from "../src/storage/weight-store";
+import { Renderer } from "./renderer";
 
 let runtime: Runtime | undefined;
 let dit: Dit | undefined;
-let decoder: Decoder | undefined;
+const renderer = new Renderer(enter);
 
 function tell(news: WorkerNews): void {
   postMessage(news);
@@ -54,12 +57,6 @@ function handOver<T>(outcome: Outcome<T>, bufferOf: (value: T) => ArrayBuffer): 
   return transfer(outcome, "value" in outcome ? [bufferOf(outcome.value)] : []);
 }
 
-async function* pictures(site: Site, input: DecodeInput, onProgress?: OnProgress): AsyncGenerator<Picture, void> {
-  decoder ??= await Decoder.load(...(await enter(site)), input.decoder, input.latents.shape, input.bands);
-  const options = { openSpool: () => openSpool(site.spoolFolder), onProgress };
-  for await (const frame of decoder.frames(input.latents, input.frames, options)) yield toPicture(frame, input.size);
-}
-
 const api: StageWorkerApi = {
   findWrongKernel: (device) => toOutcome(async () => findWrongKernel(...(await withReference(device)))),
 
@@ -69,37 +66,40 @@ const api: StageWorkerApi = {
 
   encodeText: (site, input, onProgress) => toOutcome(async () => encodeText(...(await enter(site)), input, onProgress)),
 
+  inspect: (files, onlyPicture) => toOutcome(() => inspect(files, onlyPicture)),
+
+  encodePicture: (site, { clip, scene }, onProgress) =>
+    toOutcome(async () => {
+      const first = required((await knownFrames(scene, readPictures).next()).value ?? undefined, "the first frame");
+      return encodePicture(...(await enter(site)), clip, clipPixels(clip.config, first), onProgress);
+    }),
+
+  encode: (site, input, onProgress) =>
+    toOutcome(async () => {
+      const size = paddedSize(input.latentShape);
+      const encoder = await Encoder.load(...(await enter(site)), input.encoder, size, input.bands);
+      return steer(encoder, input, { read: readPictures, openSpool: () => openSpool(site.spoolFolder) }, onProgress);
+    }),
+
   async denoise(site, input, onProgress, onStep) {
     const outcome = await toOutcome(async () => {
-      dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress, input.layout?.residentLayers);
+      dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress, input.layout?.residentLayers, input.vace);
       return denoise(dit, input, onProgress, onStep);
     });
     return handOver(outcome, ({ data }) => data.buffer);
   },
 
-  preview: (site, input) =>
-    toOutcome(async () => {
-      const { width, height } = input.size;
-      const pixels = new Uint8ClampedArray(4 * width * height * input.frames);
-      let index = 0;
-      for await (const picture of pictures(site, input)) pixels.set(picture.pixels, index++ * picture.pixels.length);
-      return { width, height: height * input.frames, pixels };
-    }).then((outcome) => handOver(outcome, ({ pixels }) => pixels.buffer)),
+  preview: async (site, input) =>
+    handOver(await toOutcome(() => renderer.preview(site, input)), ({ pixels }) => pixels.buffer),
 
   weightNorms: (site, dit) => toOutcome(async () => layerNorms(await readerAt(site), dit)),
 
-  render: (site, input, onProgress) =>
-    toOutcome(async () => {
-      const frames = pictures(site, input, onProgress);
-      const spool = await openSpool(site.spoolFolder);
-      if (input.format === "png") return { files: await encodePngs(frames, spool), notices: [] };
-      const format = await chooseVideoFormat(input.size, input.fps);
-      const message = "This browser cannot write H.264, so the MP4 holds VP9, which some players cannot open.";
-      return {
-        files: [await encodeMp4(frames, format, { frames: input.frames, spool })],
-        notices: format.codec === "avc" ? [] : [{ code: "codec", message }],
-      };
-    }),
+  render: (site, input, onProgress) => toOutcome(() => renderer.render(site, input, onProgress)),
+
+  copy: (site, input, onProgress) => toOutcome(() => renderer.copy(site, input, onProgress)),
+
+  join: (site, { parts, fps, sound }) =>
+    toOutcome(async () => joinMp4s(parts, fps, sound, await openSpool(site.spoolFolder))),
 };
 
 const lifeLock = `tabreel-worker/${crypto.randomUUID()}`;

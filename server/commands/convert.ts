@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { fingerprint } from "../../src/core/bytes";
 import { buildPack, CONVERTER_REVISION } from "../convert/build-pack";
 import { CARD_FILE, COMPONENTS, diffusersRecipe } from "../convert/diffusers";
-import type { Quantization } from "../convert/recipe";
+import { rifeRecipe, type Quantization } from "../convert/recipe";
+import { localFolder } from "../convert/source";
 import { homeFolder, replaceFolder, withScratchFolder } from "../files";
 import { assertDisposable, isPack } from "../library";
 import type { Reporter } from "../reporter";
@@ -15,7 +16,10 @@ export async function convert(
   reporter: Reporter,
 ): Promise<void> {
   assertDisposable(out);
-  const recipe = await diffusersRecipe(source, quantization);
+  const isFile = statSync(source, { throwIfNoEntry: false })?.isFile() && /\.(pkl|zip)$/i.test(source);
+  const recipe = isFile
+    ? rifeRecipe(localFolder(dirname(source))(basename(source)), basename(source))
+    : await diffusersRecipe(source, quantization);
   await withScratchFolder(out, async (scratch) => {
     await buildPack(recipe, scratch, reporter);
     await replaceFolder(scratch, resolve(out));
@@ -36,7 +40,7 @@ function listing(source: string): unknown[] {
 /** The unquantised pack of a Diffusers folder. It is made again, in the same place, only when the folder changes. */
 export async function convertedOnce(source: string, reporter: Reporter): Promise<string> {
   const shelf = join(homeFolder(), "converted", await fingerprint(resolve(source)));
-  const pack = join(shelf, await fingerprint([CONVERTER_REVISION, listing(source)]));
+  const pack = join(shelf, await fingerprint([CONVERTER_REVISION, COMPONENTS, listing(source)]));
   if (isPack(pack)) return pack;
   await convert(source, pack, "none", reporter);
   const outdated = readdirSync(shelf)

@@ -2,9 +2,9 @@ import { constants, existsSync, readdirSync, readFileSync, statSync } from "node
 import { copyFile, cp, mkdir, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { TabreelError } from "../../src/core/errors";
-import { allBlobsOf, bytesOf } from "../../src/core/manifest";
+import { allBlobsOf, bytesOf, indexText } from "../../src/core/manifest";
 import { APP_FOLDER, replaceFolder, withScratchFolder } from "../files";
-import { blobPath, findDamagedBlob, findPack, installedPacks, readManifest, summarize } from "../library";
+import { blobPath, findDamagedBlob, findPack, installedPacks, readPackManifest, summarize } from "../library";
 import type { Reporter } from "../reporter";
 
 /** Lists what an export wrote, so that a later one replaces that and nothing else. */
@@ -32,7 +32,7 @@ function assertReplaceable(folder: string): void {
 }
 
 async function copyPack(id: string, from: string, to: string, reporter: Reporter): Promise<void> {
-  const blobs = allBlobsOf(await readManifest(from));
+  const blobs = allBlobsOf(await readPackManifest(from));
   const damaged = await findDamagedBlob(from, blobs, `Verifying ${id}`, reporter);
   if (damaged) throw new TabreelError("invalid-pack", `blob ${damaged.sha256} of ${id} is missing or damaged.`);
   await mkdir(join(to, "blobs"), { recursive: true });
@@ -59,7 +59,7 @@ export async function exportSite(out: string, ids: string[], models: string, rep
     const index = await summarize(packs, (error) => {
       throw error;
     });
-    await writeFile(join(site, "models/index.json"), JSON.stringify({ models: index }));
+    await writeFile(join(site, "models/index.json"), indexText(index));
     await writeFile(join(site, RECEIPT), `${filesIn(site).sort().join("\n")}\n`);
     await replaceFolder(site, resolve(out));
   });

@@ -2,28 +2,34 @@ import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import * as v from "valibot";
 import { formatBytes, formatDuration } from "../../src/core/bytes";
-import { TabreelError, type Stage } from "../../src/core/errors";
-import type { JobEvent, Notice } from "../../src/core/events";
-import { ModelId, parseRequest, type GenerateRequest } from "../../src/core/request";
+import { required, TabreelError } from "../../src/core/errors";
+import type { Notice } from "../../src/core/events";
+import type { InputField } from "../../src/core/inputs";
+import { ModelId, parseRequest, randomSeed, type GenerateRequest } from "../../src/core/request";
+import { checkFields, checkModel } from "../../src/pipeline/check-inputs";
 import { planJob, summarizePlan, type DevicePlan, type Plan } from "../../src/pipeline/plan";
 import { isDiffusersFolder } from "../convert/diffusers";
-import { findPack, installedPacks, isPack, readManifest } from "../library";
+import type { Generate, PlanOnDevice } from "../headless";
+import { readDrawing, withInputFiles, type InputFlags } from "../input-files";
+import { Journal } from "../journal";
+import { findPack, installedPacks, isPack, readManifest, summarize } from "../library";
 import { Output } from "../output";
 import type { Reporter } from "../reporter";
-import { logSink, visdomSink, type Sink } from "../sinks";
+import { logSink, visdomSink } from "../sinks";
 import { convertedOnce } from "./convert";
 
-const STAGE_NAMES: Record<Stage, string> = { text: "Encoding the prompt", denoise: "Denoising", decode: "Decoding" };
-
-export type GenerateFlags = GenerateRequest & {
+export interface GenerateFlags extends Partial<Omit<GenerateRequest, InputField>>, Omit<InputFlags, "references"> {
   model: string;
   models: string;
+  /** Each of these two flags can be repeated. */
+  reference?: string[];
+  segmentPrompt?: string[];
   out?: string;
   dryRun?: boolean;
   json?: boolean;
   log?: string;
   visdom?: string;
-};
+}
 
 /** `model` is an installed model's id, or the folder of a pack or of a Diffusers pipeline. */
 async function locate(model: string, models: string, reporter: Reporter): Promise<{ id: string; pack: string }> {
@@ -38,8 +44,9 @@ async function locate(model: string, models: string, reporter: Reporter): Promis
   throw new TabreelError("model-not-found", `the folder ${model} ${problem}.`);
 }
 
-function describe({ settings: { model, size, frames, steps, seed }, modelBytes }: Plan): string {
-  return `${model}: ${size}, ${frames} frames, ${steps} steps, seed ${seed}, ${formatBytes(modelBytes)} of weights`;
+function describe({ settings: { model, size, steps, seed }, frames, segments, modelBytes }: Plan): string {
+  const length = `${frames} frames${segments > 1 ? ` in ${segments} segments` : ""}`;
+  return `${model}: ${size}, ${length}, ${steps} steps, seed ${seed}, ${formatBytes(modelBytes)} of weights`;
 }
 
 function describeDevice({ device, gpuBytes, estimatedSeconds }: DevicePlan): string {
@@ -47,92 +54,86 @@ function describeDevice({ device, gpuBytes, estimatedSeconds }: DevicePlan): str
   return `About ${formatDuration(estimatedSeconds)} on ${device}${memory}`;
 }
 
-/** Only a browser can measure the device. Without one the rest of the plan still stands. */
+/** Only a browser can measure the device. Without one the rest of a plan that reads no media still stands. */
 async function dryRun(
-  plan: Plan,
+  plan: Plan | undefined,
   measure: () => Promise<DevicePlan>,
   json: boolean | undefined,
   reporter: Reporter,
 ): Promise<void> {
   const { findChrome } = await import("../chrome");
-  const measured = existsSync(findChrome() ?? "") ? await measure() : undefined;
+  const measured = !plan || existsSync(findChrome() ?? "") ? await measure() : undefined;
   const unmeasured: Notice = {
     code: "not-measured",
     message: "No Chrome was found, so time and GPU memory are not estimated.",
   };
-  const result = measured ?? { ...plan, notices: [...plan.notices, unmeasured] };
+  const result = measured ?? required(plan && { ...plan, notices: [...plan.notices, unmeasured] }, "the plan");
   if (json) return console.log(JSON.stringify(result));
   for (const { message } of result.notices) reporter.say(`Note: ${message}`);
   console.log(describe(result));
   if (measured) console.log(describeDevice(measured));
 }
 
-/** Tells the user what the job does, and keeps what `--json` reports. */
-class Journal {
-  device = "";
-  peakGpuBytes = 0;
-  readonly stages: Partial<Record<Stage, string>> = {};
-  readonly notices: Notice[] = [];
-  readonly sinks: Sink[] = [];
-
-  constructor(private readonly reporter: Reporter) {}
-
-  record(event: JobEvent): void {
-    if (this.reporter.signal.aborted) return;
-    if (event.type === "device") {
-      this.reporter.say(`Running on ${(this.device = event.description)}`);
-    } else if (event.type === "notice") {
-      this.notices.push({ code: event.code, message: event.message });
-      this.reporter.say(`Note: ${event.message}`);
-    } else if (event.type === "progress") {
-      this.reporter.progress(
-        event.task === "loading" ? "Loading the DiT" : STAGE_NAMES[event.stage],
-        event.done,
-        event.total,
-      );
-    } else if (event.type === "metric") {
-      const { type, ...metric } = event;
-      if (metric.name === "peakGpuBytes") this.peakGpuBytes = metric.value;
-      for (const sink of this.sinks) sink.write(metric);
-    } else if (event.type === "stage") {
-      this.stages[event.stage] = event.status;
-      if (event.status === "cached") this.reporter.say(`${STAGE_NAMES[event.stage]}: cached`);
-    }
-  }
+/** The helpers that any job may call on. */
+async function helpersIn(models: string): Promise<[string, string][]> {
+  const installed = installedPacks(models);
+  const summaries = await summarize(installed, () => undefined);
+  return summaries.filter(({ kind }) => kind).map(({ id }) => [id, findPack(installed, id)]);
 }
 
-export async function generate(
-  { model, models, out, dryRun: planOnly, json, log, visdom, ...fields }: GenerateFlags,
-  reporter: Reporter,
-): Promise<void> {
+export async function generate(flags: GenerateFlags, reporter: Reporter): Promise<void> {
+  const { model, models, out, dryRun: planOnly, json, log, visdom, reference, segmentPrompt, ...rest } = flags;
+  const { image, lastImage, video, mask, ...scalars } = rest;
+  const drawing = await readDrawing(mask);
+  const inputs = { image, lastImage, video, references: reference, mask: drawing ? undefined : mask };
+  const fields = {
+    ...scalars,
+    ...(drawing && { mask: drawing }),
+    ...(segmentPrompt && { segmentPrompts: segmentPrompt }),
+  };
+  // Frames that are only copied show nothing new.
+  if (fields.strength === 0) fields.prompt ??= "";
+
   // A bad request is refused before the browser starts.
-  const request = parseRequest(fields);
+  const request = parseRequest({ ...inputs, ...fields });
+  checkFields(request);
   if (out === undefined && !planOnly)
     throw new TabreelError("invalid-request", "--out is missing. Give a .mp4 file or a folder.");
   const output = out === undefined ? undefined : new Output(out);
+  const format = output?.format ?? "mp4";
   const { id, pack } = await locate(model, models, reporter);
-  const job = planJob({ ...request, model: id }, await readManifest(pack), {
-    format: output?.format ?? "mp4",
-    previews: false,
-  });
-  const plan = summarizePlan(job, job.blobs);
-  output?.checkRoomFor(plan.settings.frames);
+  const seeded = { ...fields, prompt: request.prompt, model: id, seed: request.seed ?? randomSeed() };
+  const manifest = await readManifest(pack);
+  checkModel({ ...request, model: id }, manifest);
+  // Only the browser can read media, so a plan that rests on any is made there.
+  const needsBrowser = request.fps !== undefined || Object.values(inputs).some((given) => given !== undefined);
+  const job = needsBrowser ? undefined : planJob(parseRequest(seeded), manifest, { format, previews: false });
+  const early = job && summarizePlan(job, job.blobs);
+  if (early) output?.checkRoomFor(early.frames);
 
   const journal = new Journal(reporter);
-  const seeded = { ...fields, model: id, seed: plan.settings.seed };
   // Playwright takes a while to load, and only this command needs it.
   const { withHeadlessApp } = await import("../headless");
-  const inBrowser = <T>(use: Parameters<typeof withHeadlessApp<T>>[3]): Promise<T> =>
-    withHeadlessApp(new Map([[id, pack]]), reporter.signal, (event) => journal.record(event), use);
+  const packs = new Map([...(await helpersIn(models)), [id, pack]]);
+  const inBrowser = <T>(use: (plan: Plan, generate: Generate, measure: PlanOnDevice) => Promise<T>): Promise<T> =>
+    withInputFiles(inputs, reporter.signal, (files) =>
+      withHeadlessApp(packs, reporter.signal, journal.record.bind(journal), async (generate, measure, _, outline) =>
+        use(early ?? (await outline(seeded, format, files)), generate, measure),
+      ),
+    );
   if (planOnly || !output)
-    return dryRun(plan, () => inBrowser((_, measure) => measure(seeded, job.format)), json, reporter);
+    return dryRun(early, () => inBrowser((_, __, measure) => measure(seeded, format)), json, reporter);
 
-  const [run, warn] = [`${id}-${plan.settings.seed}`, (message: string): void => reporter.say(message)];
+  const [run, warn] = [`${id}-${seeded.seed}`, (message: string): void => reporter.say(message)];
   if (visdom !== undefined) journal.sinks.push(visdomSink(visdom, run, warn));
   if (log !== undefined) journal.sinks.push(logSink(log, run, warn));
-  reporter.say(describe(plan));
+  if (early) reporter.say(describe(early));
   const started = performance.now();
-  const files = await inBrowser((generate) => generate(seeded, job.format));
+  const [plan, files] = await inBrowser(async (plan, generate) => {
+    output.checkRoomFor(plan.frames);
+    if (!early) reporter.say(describe(plan));
+    return [plan, await generate(seeded, format)] as const;
+  });
   reporter.signal.throwIfAborted();
   await output.write(files);
   await Promise.all(journal.sinks.map((sink) => sink.close()));

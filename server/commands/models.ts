@@ -9,7 +9,7 @@ import {
   findPack,
   installedPacks,
   packsIn,
-  readManifest,
+  readPackManifest,
   summarize,
 } from "../library";
 import { printable, type Reporter } from "../reporter";
@@ -33,7 +33,7 @@ export async function verifyModels(id: string | undefined, models: string, repor
   const packs = installedPacks(models);
   for (const name of id === undefined ? packs.keys() : [id]) {
     const pack = findPack(packs, name);
-    const blobs = allBlobsOf(await readManifest(pack));
+    const blobs = allBlobsOf(await readPackManifest(pack));
     const damaged = await findDamagedBlob(pack, blobs, `Verifying ${name}`, reporter);
     if (damaged) {
       const advice = CATALOGUE.has(name) ? ` To repair it, run: tabreel pull ${name}` : "";

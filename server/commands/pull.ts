@@ -10,7 +10,7 @@ import { buildPack, buildPart, CONVERTER_REVISION } from "../convert/build-pack"
 import type { PartRecipe, WrittenPart } from "../convert/recipe";
 import { replaceFolder } from "../files";
 import { openHub } from "../hub";
-import { assertDisposable, blobPath, findDamagedBlob, packsIn, readManifest } from "../library";
+import { assertDisposable, blobPath, findDamagedBlob, packsIn, readPackManifest } from "../library";
 import type { Reporter } from "../reporter";
 
 /** A part that has been converted before, and the folder that holds its blobs. */
@@ -29,7 +29,7 @@ async function finishedParts(models: string, notes: string, pack: string): Promi
     if (part) finished.push({ folder: pack, part });
   }
   for (const folder of packsIn(models).values()) {
-    const manifest = await readManifest(folder).catch(() => undefined);
+    const manifest = await readPackManifest(folder).catch(() => undefined);
     if (manifest) finished.push(...partsOf(manifest).map(([, part]) => ({ folder, part })));
   }
   return finished;
@@ -74,7 +74,10 @@ export async function pull(id: string, models: string, reporter: Reporter): Prom
   await lock(work);
   const finished = await finishedParts(models, notes, pack);
 
+  let waiting: PartRecipe[] = [];
+
   async function reuseOrBuild(recipe: PartRecipe): Promise<WrittenPart> {
+    waiting = waiting.filter((other) => other !== recipe);
     const versions = await inTurn(recipe.files, (file) => file.version());
     const origin = await fingerprint([
       CONVERTER_REVISION,
@@ -87,18 +90,21 @@ export async function pull(id: string, models: string, reporter: Reporter): Prom
     }
     const part = { origin, ...(await buildPart(recipe, pack, reporter)) };
     await writeFile(join(notes, origin), JSON.stringify(part));
-    await inTurn(recipe.files, (file) => file.release());
+    const spent = recipe.files.filter((file) => !waiting.some(({ files }) => files.includes(file)));
+    await inTurn(spent, (file) => file.release());
     return part;
   }
 
   try {
-    await buildPack(await catalogueRecipe(entry, openHub(downloads, reporter)), pack, reporter, reuseOrBuild);
+    const recipe = await catalogueRecipe(entry, openHub(downloads, reporter));
+    waiting = Object.values(recipe.parts);
+    await buildPack(recipe, pack, reporter, reuseOrBuild);
   } catch (error) {
     await rm(existsSync(downloads) ? join(work, "lock") : work, { recursive: true });
     throw error;
   }
   // A part that was interrupted, and has since changed on the hub, leaves blobs that nothing uses.
-  const used = new Set(allBlobsOf(await readManifest(pack)).map(({ sha256 }) => sha256));
+  const used = new Set(allBlobsOf(await readPackManifest(pack)).map(({ sha256 }) => sha256));
   for (const name of await readdir(join(pack, "blobs"))) if (!used.has(name)) await rm(join(pack, "blobs", name));
   await replaceFolder(pack, join(models, id));
   await rm(work, { recursive: true });

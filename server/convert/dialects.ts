@@ -36,6 +36,14 @@ export const DIT_DIALECT: Dialect = {
     [/^time_projection\.1\./, "condition_embedder.time_proj."],
     [/^head\.modulation$/, "scale_shift_table"],
     [/^head\.head\./, "proj_out."],
+    [/^img_emb\.proj\.0\./, "condition_embedder.image_embedder.norm1."],
+    [/^img_emb\.proj\.1\./, "condition_embedder.image_embedder.ff.net.0.proj."],
+    [/^img_emb\.proj\.3\./, "condition_embedder.image_embedder.ff.net.2."],
+    [/^img_emb\.proj\.4\./, "condition_embedder.image_embedder.norm2."],
+    [/\.([kv])_img\./, ".add_$1_proj."],
+    [/\.norm_k_img\./, ".norm_added_k."],
+    [/\.before_proj\./, ".proj_in."],
+    [/\.after_proj\./, ".proj_out."],
     [/\.modulation$/, ".scale_shift_table"],
     [/\.self_attn\./, ".attn1."],
     [/\.cross_attn\./, ".attn2."],
@@ -46,9 +54,27 @@ export const DIT_DIALECT: Dialect = {
     [/\.ffn\.0\./, ".ffn.net.0.proj."],
     [/\.ffn\.2\./, ".ffn.net.2."],
   ],
-  // rCM's training counters, and the VACE blocks, which text to video does not run.
-  leftovers: /^(accum_\w+$|vace_blocks\.|vace_patch_embedding\.)/,
+  // rCM's training counters, the VACE blocks, which are a part of their own, and a norm that Diffusers once saved.
+  leftovers: /^(accum_\w+$|vace_blocks\.|vace_patch_embedding\.)|\.norm_added_q\./,
 };
+
+export const VACE_DIALECT: Dialect = { renames: DIT_DIALECT.renames, leftovers: /^(?!vace_)/ };
+
+/** Wan reads the output of the last layer but one, which is layer `layers` − 1. */
+export function clipDialect(layers: number): Dialect {
+  const unused = String.raw`^(encoder\.layers\.${layers}\.|post_layernorm\.|visual_projection\.|embeddings\.position_ids$)`;
+  return { renames: [[/^vision_model\./, ""]], leftovers: new RegExp(unused) };
+}
+
+/** The leftovers serve only its training. */
+export const RIFE_DIALECT: Dialect = {
+  renames: [[/^module\./, ""]],
+  leftovers: /^(teacher|caltime|block_tea|contextnet|unet)\./,
+};
+
+export const FULL_ENCODER_DIALECT: Dialect = { renames: [], leftovers: /^(decoder|post_quant_conv)\./ };
+
+export const TINY_ENCODER_DIALECT: Dialect = { renames: [], leftovers: /^decoder\./ };
 
 export const FULL_DECODER_DIALECT: Dialect = { renames: [], leftovers: /^(encoder|quant_conv)\./ };
 

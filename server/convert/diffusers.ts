@@ -2,21 +2,21 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import * as v from "valibot";
 import { TabreelError } from "../../src/core/errors";
+import { clipTokens, type ClipConfig, type DitConfig } from "../../src/core/configs";
 import type { ModelCard } from "../../src/core/manifest";
-import {
-  ditPart,
-  fullDecoderPart,
-  QUANTIZATIONS,
-  textPart,
-  tinyDecoderPart,
-  tokenizerPart,
-  type Quantization,
-  type Recipe,
-} from "./recipe";
-import { localFolder, readConfig, weightFiles } from "./source";
-import { UpstreamDit, UpstreamScheduler, UpstreamStatistics, UpstreamText, UpstreamVae } from "./upstream-configs";
+import { inTurn } from "../../src/core/runtime";
+import { openCheckpoint } from "./open-checkpoint";
+import { clipPart, ditPart, fullDecoderPart, fullEncoderPart, QUANTIZATIONS, textPart } from "./recipe";
+import { tinyDecoderPart, tinyEncoderPart, tokenizerPart, vacePart, type Quantization, type Recipe } from "./recipe";
+import { localFolder, readConfig, weightFiles, type Source, type SourceFile } from "./source";
+import { UpstreamClip, upstreamClipProcessor, UpstreamDit, UpstreamScheduler } from "./upstream-configs";
+import { UpstreamStatistics, UpstreamSteering, UpstreamText, UpstreamVae } from "./upstream-configs";
+import { UpstreamVaeEncoder } from "./upstream-configs";
 
-export const COMPONENTS = ["tokenizer", "text_encoder", "transformer", "vae", "tiny_vae", "scheduler"];
+export const COMPONENTS = [
+  ...["tokenizer", "text_encoder", "transformer", "vae", "tiny_vae", "scheduler"],
+  ...["image_encoder", "image_processor"],
+];
 /** Optional, and ours: fields of the model card. So is `tiny_vae`. */
 export const CARD_FILE = "tabreel.json";
 
@@ -25,6 +25,22 @@ const DEFAULTS = { negativePrompt: "", size: "832x480", frames: 81, steps: 50, g
 
 export function isDiffusersFolder(folder: string): boolean {
   return existsSync(join(folder, "transformer", "config.json"));
+}
+
+export async function readClipConfig(source: Source): Promise<ClipConfig> {
+  const encoder = await readConfig(source("image_encoder/config.json"), UpstreamClip);
+  return readConfig(source("image_processor/preprocessor_config.json"), upstreamClipProcessor(encoder));
+}
+
+export function readingClip(dit: DitConfig, clip: ClipConfig): DitConfig {
+  return { ...dit, image: { tokens: clipTokens(clip), dim: clip.dim } };
+}
+
+/** An autoencoder may come without its encoder, or with attention in its levels, which Wan's does not have. */
+async function hasUsableEncoder(files: SourceFile[]): Promise<boolean> {
+  const names = [...(await openCheckpoint(await inTurn(files, (file) => file.fetch()))).keys()];
+  const has = (pattern: RegExp): boolean => names.some((name) => pattern.test(name));
+  return has(/^encoder\./) && !has(/^encoder\.down_blocks\.\d+\.to_qkv\./);
 }
 
 export async function diffusersRecipe(folder: string, quantization: Quantization): Promise<Recipe> {
@@ -42,19 +58,32 @@ export async function diffusersRecipe(folder: string, quantization: Quantization
   const config = <T>(component: string, schema: v.GenericSchema<unknown, T>): Promise<T> =>
     readConfig(source(`${component}/config.json`), schema);
 
+  const ditFiles = await weightFiles(source, "transformer");
+  const dit = await config("transformer", UpstreamDit);
+  const steering = await config("transformer", UpstreamSteering);
+  const clip = steering.image_dim ? await readClipConfig(source) : undefined;
   const parts: Recipe["parts"] = {
     tokenizer: tokenizerPart(source("tokenizer/tokenizer.json")),
     text: textPart(await weightFiles(source, "text_encoder"), await config("text_encoder", UpstreamText), bits.text),
-    dit: ditPart(await weightFiles(source, "transformer"), await config("transformer", UpstreamDit), bits.dit),
+    dit: ditPart(ditFiles, clip ? readingClip(dit, clip) : dit, bits.dit),
+    ...(clip && { clip: clipPart(await weightFiles(source, "image_encoder"), clip, bits.dit) }),
   };
   if (await source("tiny_vae").exists()) {
     const statistics = (await source("tiny_vae/config.json").exists())
       ? await config("tiny_vae", UpstreamStatistics)
       : undefined;
-    parts.tinyDecoder = tinyDecoderPart(await weightFiles(source, "tiny_vae"), statistics);
+    const files = await weightFiles(source, "tiny_vae");
+    parts.tinyDecoder = tinyDecoderPart(files, statistics);
+    if (await hasUsableEncoder(files)) parts.tinyEncoder = tinyEncoderPart(files, statistics);
   }
   if (!parts.tinyDecoder || (await source("vae").exists())) {
-    parts.fullDecoder = fullDecoderPart(await weightFiles(source, "vae"), await config("vae", UpstreamVae));
+    const files = await weightFiles(source, "vae");
+    parts.fullDecoder = fullDecoderPart(files, await config("vae", UpstreamVae));
+    if (await hasUsableEncoder(files))
+      parts.fullEncoder = fullEncoderPart(files, await config("vae", UpstreamVaeEncoder));
+  }
+  if (steering.vace_layers && (parts.tinyEncoder ?? parts.fullEncoder)) {
+    parts.vace = vacePart(ditFiles, dit, { layers: steering.vace_layers }, bits.dit);
   }
 
   // The fields are checked with the whole manifest.

@@ -1,20 +1,27 @@
 /** A recipe says which files each part of a pack is made from, and how. */
 import { readFile } from "node:fs/promises";
-import type { DitConfig, FullDecoderConfig, LatentStatistics, TextConfig } from "../../src/core/configs";
-import type { Contents, ModelCard, PartName } from "../../src/core/manifest";
+import type { ClipConfig, DitConfig, FullDecoderConfig, FullEncoderConfig } from "../../src/core/configs";
+import type { LatentStatistics, TextConfig, VaceConfig } from "../../src/core/configs";
+import type { Contents, HelperCard, ModelCard, PartName } from "../../src/core/manifest";
 import type { Bits } from "../../src/core/quantization";
 import { parseJson } from "../../src/core/validate";
 import type { WeightUse } from "../../src/graph/graph";
+import { clipWeights } from "../../src/models/clip";
 import { decoderWeights } from "../../src/models/decoders";
+import { encoderWeights } from "../../src/models/encoders";
+import { rifeWeights } from "../../src/models/rife";
 import { textWeights } from "../../src/models/umt5";
 import { ditWeights } from "../../src/models/wan-dit";
+import { vaceWeights } from "../../src/models/wan-vace";
 import type { Reporter } from "../reporter";
 import type { Checkpoint } from "./checkpoint";
-import { DIT_DIALECT, FULL_DECODER_DIALECT, TEXT_DIALECT, TINY_DECODER_DIALECT, type Dialect } from "./dialects";
+import { clipDialect, DIT_DIALECT, FULL_DECODER_DIALECT, FULL_ENCODER_DIALECT, RIFE_DIALECT } from "./dialects";
+import { TEXT_DIALECT, TINY_DECODER_DIALECT, TINY_ENCODER_DIALECT, VACE_DIALECT, type Dialect } from "./dialects";
+import { inferRifeConfig, inferTinyConfig, inferTinyEncoderConfig } from "./inferred-configs";
 import { matchWeights } from "./match";
 import { openCheckpoint } from "./open-checkpoint";
 import type { SourceFile } from "./source";
-import { inferTinyConfig } from "./upstream-configs";
+import { withUnzipped } from "./unzip";
 import { BlobWriter, writeTensors } from "./write-part";
 
 /** The text encoder is two thirds of a download, and bears 4 bits. In a DiT block they give a 7% error. */
@@ -36,6 +43,11 @@ export interface PartRecipe {
 export interface Recipe {
   card: ModelCard;
   parts: Partial<Record<PartName, PartRecipe>>;
+}
+
+export interface HelperRecipe {
+  card: HelperCard;
+  parts: { interpolator: PartRecipe };
 }
 
 interface Network {
@@ -101,4 +113,55 @@ export function tinyDecoderPart(files: SourceFile[], statistics: LatentStatistic
     const config = inferTinyConfig(checkpoint, statistics);
     return { config, weights: decoderWeights({ kind: "tiny", config }) };
   });
+}
+
+export function fullEncoderPart(files: SourceFile[], config: FullEncoderConfig): PartRecipe {
+  return networkPart("full encoder", files, FULL_ENCODER_DIALECT, config, () => ({
+    config,
+    weights: encoderWeights({ kind: "full", config }),
+  }));
+}
+
+export function tinyEncoderPart(files: SourceFile[], statistics: LatentStatistics | undefined): PartRecipe {
+  return networkPart("tiny encoder", files, TINY_ENCODER_DIALECT, ["encoder", statistics], (checkpoint) => {
+    const config = inferTinyEncoderConfig(checkpoint, statistics);
+    return { config, weights: encoderWeights({ kind: "tiny", config }) };
+  });
+}
+
+export function vacePart(files: SourceFile[], dit: DitConfig, config: VaceConfig, bits: Bits | undefined): PartRecipe {
+  return networkPart("VACE module", files, VACE_DIALECT, { dit, config, bits }, () => ({
+    config,
+    bits,
+    weights: vaceWeights(dit, config, bits),
+  }));
+}
+
+export function clipPart(files: SourceFile[], config: ClipConfig, bits: Bits | undefined): PartRecipe {
+  const network = { config, bits };
+  return networkPart("picture encoder", files, clipDialect(config.layers), network, () => ({
+    ...network,
+    weights: clipWeights(config, bits),
+  }));
+}
+
+/** `file` is a RIFE checkpoint, or a zip that holds one as `flownet.pkl`, which is how they are published. */
+export function rifeRecipe(file: SourceFile, source: string): HelperRecipe {
+  const plain = networkPart("interpolator", [file], RIFE_DIALECT, null, (checkpoint) => {
+    const config = inferRifeConfig(checkpoint);
+    return { config, weights: rifeWeights(config) };
+  });
+  const write: PartRecipe["write"] = ([path], pack, reporter) =>
+    path.toLowerCase().endsWith(".zip")
+      ? withUnzipped(path, "flownet.pkl", pack, (inner) => plain.write([inner], pack, reporter))
+      : plain.write([path], pack, reporter);
+  return {
+    card: {
+      kind: "interpolator",
+      title: "RIFE frame interpolation",
+      description: "Draws the frames between a clip's own, for any rate up to 60 fps.",
+      credits: [{ source, licence: "MIT" }],
+    },
+    parts: { interpolator: { ...plain, write } },
+  };
 }

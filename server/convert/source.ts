@@ -50,7 +50,7 @@ const ShardIndex = v.object({
 
 /** The weights of one of a Diffusers folder's components, as one file or as shards. */
 export async function weightFiles(source: Source, component: string): Promise<SourceFile[]> {
-  const stems = component === "text_encoder" ? ["model", "pytorch_model"] : ["diffusion_pytorch_model"];
+  const stems = component.endsWith("_encoder") ? ["model", "pytorch_model"] : ["diffusion_pytorch_model"];
   const names = ["safetensors", "bin"].flatMap((extension) => stems.map((stem) => `${component}/${stem}.${extension}`));
   for (const name of names) {
     if (await source(name).exists()) return [source(name)];

@@ -1,17 +1,11 @@
 /** Turns Diffusers' and Transformers' config files into ours. A setting that would change the result is refused. */
 import * as v from "valibot";
-import {
-  DitConfig,
-  FullDecoderConfig,
-  SamplerConfig,
-  TextConfig,
-  TinyDecoderConfig,
-  type LatentStatistics,
-} from "../../src/core/configs";
-import { validate } from "../../src/core/validate";
-import type { Checkpoint } from "./checkpoint";
+import { ClipConfig, DitConfig, FRAMES_PER_LATENT, FullDecoderConfig, FullEncoderConfig } from "../../src/core/configs";
+import { SamplerConfig, TextConfig, VaceConfig, type LatentStatistics } from "../../src/core/configs";
 
 const WAN_TEXT_LENGTH = 512;
+/** As Pillow numbers its filters. */
+const BICUBIC = 3;
 
 /** May be absent, and otherwise has to be one of these. */
 function only(...values: unknown[]): v.GenericSchema {
@@ -61,7 +55,8 @@ export const UpstreamDit = translate(
     v.object({
       _class_name: only("WanTransformer3DModel", "WanVACETransformer3DModel"),
       qk_norm: only("rms_norm_across_heads"),
-      image_dim: only(null),
+      image_dim: v.nullish(v.number()),
+      pos_embed_seq_len: only(null),
       in_channels: v.number(),
       out_channels: v.nullish(v.number()),
       patch_size: v.strictTuple([v.literal(1), v.number(), v.number()]),
@@ -78,15 +73,16 @@ export const UpstreamDit = translate(
     }),
     v.forward(
       v.check(
-        (config) => (config.out_channels ?? config.in_channels) === config.in_channels,
-        "must equal out_channels, as in a text-to-video model",
+        ({ in_channels, out_channels, image_dim }) =>
+          in_channels === (image_dim ? 2 * (out_channels ?? 0) + FRAMES_PER_LATENT : (out_channels ?? in_channels)),
+        "must equal out_channels or, with an image_dim, be twice that and four more",
       ),
       ["in_channels"],
     ),
   ),
   DitConfig,
   (config) => ({
-    channels: config.in_channels,
+    channels: config.out_channels ?? config.in_channels,
     patch: config.patch_size.slice(1),
     heads: config.num_attention_heads,
     headDim: config.attention_head_dim,
@@ -100,6 +96,53 @@ export const UpstreamDit = translate(
   }),
 );
 
+/** What a transformer's config says of its other inputs. */
+export const UpstreamSteering = v.object({
+  image_dim: v.nullish(v.number()),
+  vace_layers: v.optional(VaceConfig.entries.layers),
+});
+
+export const UpstreamClip = v.object({
+  image_size: v.optional(v.number(), 224),
+  patch_size: v.optional(v.number(), 32),
+  hidden_size: v.optional(v.number(), 768),
+  intermediate_size: v.optional(v.number(), 3072),
+  num_attention_heads: v.optional(v.number(), 12),
+  num_hidden_layers: v.optional(v.number(), 12),
+  hidden_act: v.optional(v.string(), "quick_gelu"),
+  layer_norm_eps: v.optional(v.number(), 1e-5),
+});
+
+/** Reads an image processor's config, and joins it with that of its encoder. */
+export function upstreamClipProcessor(clip: v.InferOutput<typeof UpstreamClip>): v.GenericSchema<unknown, ClipConfig> {
+  const side = clip.image_size;
+  return translate(
+    v.object({
+      do_resize: only(true),
+      do_rescale: only(true),
+      do_normalize: only(true),
+      resample: only(BICUBIC),
+      size: only(side, { shortest_edge: side }, { height: side, width: side }),
+      image_mean: v.array(v.number()),
+      image_std: v.array(v.number()),
+    }),
+    ClipConfig,
+    ({ size, image_mean, image_std }) => ({
+      side,
+      patch: clip.patch_size,
+      dim: clip.hidden_size,
+      ffnDim: clip.intermediate_size,
+      heads: clip.num_attention_heads,
+      layers: clip.num_hidden_layers - 1,
+      activation: clip.hidden_act,
+      eps: clip.layer_norm_eps,
+      crops: !v.is(v.object({ height: v.number() }), size),
+      mean: image_mean,
+      std: image_std,
+    }),
+  );
+}
+
 const statisticsFields = { latents_mean: v.array(v.number()), latents_std: v.array(v.number()) };
 
 export const UpstreamStatistics = v.pipe(
@@ -107,28 +150,35 @@ export const UpstreamStatistics = v.pipe(
   v.transform((config): LatentStatistics => ({ mean: config.latents_mean, std: config.latents_std })),
 );
 
-export const UpstreamVae = translate(
-  v.object({
-    ...statisticsFields,
-    is_residual: only(false),
-    patch_size: only(null),
-    out_channels: only(3),
-    z_dim: v.number(),
-    base_dim: v.number(),
-    decoder_base_dim: v.nullish(v.number()),
-    dim_mult: v.array(v.number()),
-    num_res_blocks: v.number(),
-    temperal_downsample: v.array(v.boolean()),
-  }),
-  FullDecoderConfig,
-  (config) => ({
-    channels: config.z_dim,
-    widths: config.dim_mult.map((factor) => factor * (config.decoder_base_dim ?? config.base_dim)).reverse(),
-    blocks: config.num_res_blocks + 1,
-    doublesTime: config.temperal_downsample.toReversed(),
-    statistics: { mean: config.latents_mean, std: config.latents_std },
-  }),
-);
+const VaeFile = v.object({
+  ...statisticsFields,
+  is_residual: only(false),
+  patch_size: only(null),
+  out_channels: only(3),
+  z_dim: v.number(),
+  base_dim: v.number(),
+  decoder_base_dim: v.nullish(v.number()),
+  dim_mult: v.array(v.number()),
+  num_res_blocks: v.number(),
+  temperal_downsample: v.array(v.boolean()),
+});
+
+export const UpstreamVaeEncoder = translate(VaeFile, FullEncoderConfig, (config) => ({
+  channels: config.z_dim,
+  stemWidth: config.base_dim,
+  widths: config.dim_mult.map((factor) => factor * config.base_dim),
+  blocks: config.num_res_blocks,
+  halvesTime: config.temperal_downsample,
+  statistics: { mean: config.latents_mean, std: config.latents_std },
+}));
+
+export const UpstreamVae = translate(VaeFile, FullDecoderConfig, (config) => ({
+  channels: config.z_dim,
+  widths: config.dim_mult.map((factor) => factor * (config.decoder_base_dim ?? config.base_dim)).reverse(),
+  blocks: config.num_res_blocks + 1,
+  doublesTime: config.temperal_downsample.toReversed(),
+  statistics: { mean: config.latents_mean, std: config.latents_std },
+}));
 
 const plainSchedule = {
   num_train_timesteps: only(1000),
@@ -171,18 +221,4 @@ export const UpstreamScheduler = translate(
       : { kind: "euler", shift: config.shift, spacing: "diffusers" },
 );
 
-/** Tiny autoencoders come with no config, but the decoder's top-level convolutions give its shape away. */
-export function inferTinyConfig(checkpoint: Checkpoint, statistics: LatentStatistics | undefined): TinyDecoderConfig {
-  const convolutions = [...checkpoint]
-    .map(([name, { shape }]) => ({ place: Number(/^decoder\.(\d+)\.weight$/.exec(name)?.[1]), shape }))
-    .filter(({ place }) => !Number.isNaN(place))
-    .sort((a, b) => a.place - b.place);
-  const config = {
-    channels: convolutions.at(0)?.shape[1],
-    widths: convolutions.slice(0, -1).map(({ shape }) => shape[0]),
-    // Five modules that are not blocks come before the second convolution.
-    blocks: (convolutions.at(1)?.place ?? 0) - 5,
-    statistics,
-  };
-  return validate(TinyDecoderConfig, config, "invalid-checkpoint", "the tiny autoencoder is not a TAEHV");
-}
+export { inferTinyConfig } from "./inferred-configs";

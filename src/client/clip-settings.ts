@@ -1,18 +1,20 @@
 /** The settings that an MP4 carries. */
 import * as v from "valibot";
 import { TabreelError } from "../core/errors";
-import { parseRequest } from "../core/request";
+import { EditingFields, parseRequest } from "../core/request";
 import { parseJson, validate } from "../core/validate";
 import { readStamp, stamp } from "../media/provenance";
 import type { Settings } from "../pipeline/plan";
 
-const CLIP_FORMAT = 1;
+const CLIP_FORMAT = 2;
+/** Format 1 had no segments. Up to this length, no model that it could name makes any now. */
+const NEVER_SEGMENTED = 17;
 
 /** Without the prompts if they were left out. */
 export type ClipSettings = Omit<Settings, "prompt" | "negativePrompt"> & Partial<Settings>;
 
 const Stamp = v.object({
-  format: v.literal(CLIP_FORMAT, `must be ${CLIP_FORMAT}, the only one that this release of Tabreel reads`),
+  format: v.picklist([1, CLIP_FORMAT], `must be 1 or ${CLIP_FORMAT}, the only ones that this release of Tabreel reads`),
   settings: v.object({
     model: v.string(),
     prompt: v.exactOptional(v.string()),
@@ -23,12 +25,13 @@ const Stamp = v.object({
     guidance: v.number(),
     seed: v.number(),
     decoder: v.picklist(["tiny", "full"]),
+    ...EditingFields.entries,
   }),
 });
 
 /** Gives the clip with these settings and the mark that says that AI made it. */
 export function withSettings(video: Blob, settings: ClipSettings, { omitPrompt = false } = {}): Promise<Blob> {
-  const { prompt, negativePrompt, ...rest } = settings;
+  const { prompt, negativePrompt, segmentPrompts, ...rest } = settings;
   return stamp(video, JSON.stringify({ format: CLIP_FORMAT, settings: omitPrompt ? rest : settings }));
 }
 
@@ -37,7 +40,7 @@ export async function readSettings(video: Blob): Promise<ClipSettings> {
   if (!text)
     throw new TabreelError("invalid-request", "this file has no Tabreel settings. An editor may have removed them.");
   const source = "the clip's settings";
-  const { settings } = validate(Stamp, parseJson(text, "invalid-request", source), "invalid-request", source);
+  const { format, settings } = validate(Stamp, parseJson(text, "invalid-request", source), "invalid-request", source);
   parseRequest({ prompt: "", ...settings });
-  return settings;
+  return format === 1 && settings.frames > NEVER_SEGMENTED ? { ...settings, segmentFrames: settings.frames } : settings;
 }

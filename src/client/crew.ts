@@ -2,7 +2,7 @@ import { proxy } from "comlink";
 import { sum } from "../core/tensor";
 import type { Fit } from "../planner/fit";
 import type { DecodeInput, Site, Stages } from "../stages/types";
-import { StageWorker } from "./stage-worker";
+import { StageWorker, type Invoke } from "./stage-worker";
 
 type Role = "encoder" | "dit" | "decoder";
 
@@ -33,18 +33,31 @@ export class Crew {
     const hire = (role: Role, ...holds: unknown[]): Post => this.hire(role, JSON.stringify([site.device, holds]));
     const decoderFor = ({ decoder, latents }: DecodeInput, bands: number | undefined): StageWorker =>
       hire("decoder", decoder, latents.shape.slice(2), bands).worker;
+    /** An encoder's worker lasts for one call. It takes the room that the last segment's decoder had. */
+    const once = <T>(invoke: Invoke<T>): Promise<T> => {
+      this.dismiss("decoder");
+      const { worker } = hire("encoder");
+      return worker.call(signal, invoke).finally(() => this.dismiss("encoder"));
+    };
     return {
-      encodeText: (input, onProgress) =>
-        hire("encoder")
-          .worker.call(signal, (remote) => remote.encodeText(site, input, proxy(onProgress)))
-          .finally(() => this.dismiss("encoder")),
+      encodeText: (input, onProgress) => once((remote) => remote.encodeText(site, input, proxy(onProgress))),
+      encodePicture: (input, onProgress) => once((remote) => remote.encodePicture(site, input, proxy(onProgress))),
+      encode: (input, onProgress) => {
+        if (fit?.releasesDitToEncode) this.dismiss("dit");
+        return once((remote) => remote.encode(site, { ...input, bands: fit?.encoder?.bands }, proxy(onProgress)));
+      },
       denoise: (input, onProgress, onStep) => {
         // An error that went through the worker would lose its code, so a failed step stops the call from this side.
         const failed = new AbortController();
         const step: typeof onStep = (...news) =>
           Promise.resolve(onStep(...news)).catch((error: unknown) => failed.abort(error));
         const layout = fit?.dit.layout;
-        const { worker, shapes } = hire("dit", input.dit, layout ? layout.residentLayers : input.latentShape);
+        const { worker, shapes } = hire(
+          "dit",
+          input.dit,
+          input.vace,
+          layout ? layout.residentLayers : input.latentShape,
+        );
         shapes.add(shapeOf(fit));
         return worker.call(AbortSignal.any([signal, failed.signal]), (remote) =>
           remote.denoise(site, { ...input, layout }, proxy(onProgress), proxy(step)),
@@ -61,6 +74,11 @@ export class Crew {
           remote.render(site, { ...input, bands }, proxy(onProgress)),
         );
       },
+      copy: (input, onProgress) => {
+        if (input.finishing.interpolator && (fit?.releasesDit ?? true)) this.dismiss("dit");
+        return hire("decoder").worker.call(signal, (remote) => remote.copy(site, input, proxy(onProgress)));
+      },
+      join: (input) => once((remote) => remote.join(site, input)),
     };
   }
 

@@ -2,6 +2,7 @@ export { formatBytes, formatDuration } from "../core/bytes";
 export type { Capabilities } from "../core/capabilities";
 export { TabreelError, toTabreelError, type ErrorCode, type Stage } from "../core/errors";
 export type { JobEvent, Metric, Notice } from "../core/events";
+export type { FramesSource, Keyframe, MaskDrawing, MediaSource, Stroke } from "../core/inputs";
 export type { Manifest, ModelSummary } from "../core/manifest";
 export type { GenerateRequest } from "../core/request";
 export type { Picture } from "../core/tensor";

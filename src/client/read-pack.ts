@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { sha256 } from "../core/bytes";
 import { TabreelError } from "../core/errors";
-import { allBlobsOf, parseManifest, type BlobRef, type Manifest } from "../core/manifest";
+import { allBlobsOf, parsePack, type BlobRef, type Pack } from "../core/manifest";
 import { ModelId } from "../core/request";
 import type { Bytes } from "../core/tensor";
 import { validate } from "../core/validate";
@@ -11,7 +11,7 @@ const LARGEST_MANIFEST = 2 ** 24;
 
 export interface PackOnDisk {
   id: string;
-  manifest: Manifest;
+  manifest: Pack;
   /** Resolves only with bytes that match their hash. */
   readBlob: (blob: BlobRef) => Promise<Bytes>;
 }
@@ -25,7 +25,7 @@ export async function readPack(files: readonly File[], name: string | undefined)
   const manifests = files.filter((file) => file.name === "manifest.json");
   if (manifests.length !== 1) refuse(`a pack's folder has one manifest.json, and this has ${manifests.length}.`);
   if (manifests[0].size > LARGEST_MANIFEST) refuse("its manifest.json is too large to be one.");
-  const manifest = parseManifest(await manifests[0].text(), "manifest.json");
+  const manifest = parsePack(await manifests[0].text(), "manifest.json");
   const folder = manifests[0].webkitRelativePath
     .split("/")
     .at(-2)

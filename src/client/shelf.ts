@@ -2,12 +2,21 @@
 import { formatBytes, sha256 } from "../core/bytes";
 import { TabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
-import { allBlobsOf, blobsOf, bytesOf, defaultParts, manifestText, parseManifest, summaryOf } from "../core/manifest";
-import type { BlobRef, Manifest, ModelSummary } from "../core/manifest";
+import {
+  allBlobsOf,
+  asModel,
+  blobsOf,
+  bytesOf,
+  defaultParts,
+  manifestText,
+  parsePack,
+  summaryOf,
+} from "../core/manifest";
+import type { BlobRef, Helper, Manifest, ModelSummary, Pack } from "../core/manifest";
 import { inTurn } from "../core/runtime";
 import { sum } from "../core/tensor";
 import type { Patience } from "../net/download";
-import { fetchIndex, fetchManifest, packUrl } from "../net/pack-host";
+import { fetchAllPacks, fetchPack, packUrl } from "../net/pack-host";
 import type { Site } from "../stages/types";
 import { withRoomFor } from "../storage/quota";
 import { Records } from "../storage/records";
@@ -41,7 +50,7 @@ interface Progress {
 }
 
 const hashesOf = (blobs: readonly BlobRef[]): string[] => blobs.map(({ sha256 }) => sha256);
-const manifestOf = ({ id, manifest }: Kept): Manifest => parseManifest(manifest, `the stored manifest of ${id}`);
+const manifestOf = ({ id, manifest }: Kept): Pack => parsePack(manifest, `the stored manifest of ${id}`);
 
 export class Shelf {
   /** By the pack's URL. */
@@ -56,11 +65,12 @@ export class Shelf {
     return { pack: packUrl(this.host, id), useStore: this.store !== undefined };
   }
 
+  /** The models and the helpers. */
   async list(signal: AbortSignal): Promise<ModelSummary[]> {
     const kept = [...(await this.allKept())]
       .filter(([key, { id }]) => key === packUrl(this.host, id))
       .map(([, it]) => it);
-    const hosted = await fetchIndex(this.host, signal, kept.length > 0 ? IMPATIENT : undefined).catch(
+    const hosted = await fetchAllPacks(this.host, signal, kept.length > 0 ? IMPATIENT : undefined).catch(
       (error: unknown) => {
         if (kept.length === 0 || signal.aborted) throw error;
         return [];
@@ -72,9 +82,20 @@ export class Shelf {
   }
 
   async manifest(id: string, signal: AbortSignal): Promise<Manifest> {
+    return asModel(await this.pack(id, signal));
+  }
+
+  /** The first helper of a kind, if there is one. */
+  async helper(kind: Helper["kind"], signal: AbortSignal): Promise<{ id: string; manifest: Helper } | undefined> {
+    const id = (await this.list(signal)).find((summary) => summary.kind === kind)?.id;
+    const manifest = id === undefined ? undefined : await this.pack(id, signal);
+    return id !== undefined && manifest && "kind" in manifest ? { id, manifest } : undefined;
+  }
+
+  async pack(id: string, signal: AbortSignal): Promise<Pack> {
     const kept = await this.kept(id);
     if (kept?.imported) return manifestOf(kept);
-    return fetchManifest(this.host, id, signal, kept && IMPATIENT).catch((error: unknown) => {
+    return fetchPack(this.host, id, signal, kept && IMPATIENT).catch((error: unknown) => {
       if (!kept || signal.aborted) throw error;
       return manifestOf(kept);
     });
@@ -85,7 +106,7 @@ export class Shelf {
   }
 
   /** Downloads those of the blobs that are not stored. */
-  async stock(id: string, manifest: Manifest, blobs: BlobRef[], { signal, emit, unpaused }: Progress): Promise<void> {
+  async stock(id: string, manifest: Pack, blobs: BlobRef[], { signal, emit, unpaused }: Progress): Promise<void> {
     if (!this.store) return;
     const kept = await this.kept(id);
     const lost = (await this.missing(blobs)).filter(({ sha256 }) => kept?.blobs.includes(sha256));
@@ -104,7 +125,7 @@ export class Shelf {
     const unused = (await this.store?.sizes()) ?? new Map<string, number>();
     const sizes = new Map(unused);
     const models = await inTurn(await this.list(signal), async (summary): Promise<StoredModel> => {
-      const manifest = await this.manifest(summary.id, signal);
+      const manifest = await this.pack(summary.id, signal);
       const hashes = hashesOf(allBlobsOf(manifest));
       for (const hash of hashes) unused.delete(hash);
       return {
@@ -122,7 +143,7 @@ export class Shelf {
   async verify(id: string, signal: AbortSignal): Promise<{ intact: number; damaged: number }> {
     const counts = { intact: 0, damaged: 0 };
     const sizes = await this.store?.sizes();
-    for (const blob of allBlobsOf(await this.manifest(id, signal)).filter(({ sha256 }) => sizes?.has(sha256))) {
+    for (const blob of allBlobsOf(await this.pack(id, signal)).filter(({ sha256 }) => sizes?.has(sha256))) {
       signal.throwIfAborted();
       const file = await this.store?.find(blob);
       const intact = file && (await sha256(new Uint8Array(await file.arrayBuffer()))) === blob.sha256;
@@ -134,7 +155,7 @@ export class Shelf {
 
   /** Weights that another stored model shares stay. */
   async remove(id: string, signal: AbortSignal): Promise<void> {
-    const hashes = [...hashesOf(allBlobsOf(await this.manifest(id, signal))), ...((await this.kept(id))?.blobs ?? [])];
+    const hashes = [...hashesOf(allBlobsOf(await this.pack(id, signal))), ...((await this.kept(id))?.blobs ?? [])];
     await this.records.delete(packUrl(this.host, id));
     const shared = [...(await this.allKept()).values()].flatMap(({ blobs }) => blobs);
     await this.store?.delete(hashes.filter((hash) => !shared.includes(hash)));
@@ -167,7 +188,7 @@ export class Shelf {
     return summaryOf(id, manifest);
   }
 
-  private async keep(id: string, manifest: Manifest, imported: boolean): Promise<void> {
+  private async keep(id: string, manifest: Pack, imported: boolean): Promise<void> {
     const all = allBlobsOf(manifest);
     const absent = await this.missing(all);
     const blobs = hashesOf(all.filter((blob) => !absent.includes(blob)));

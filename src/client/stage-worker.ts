@@ -3,6 +3,8 @@ import { fromOutcome, TabreelError, type Outcome } from "../core/errors";
 import type { StageWorkerApi, WorkerNews } from "../stages/types";
 import { spawn } from "./spawn";
 
+export type Invoke<T> = (remote: Remote<StageWorkerApi>) => Promise<Outcome<T>>;
+
 /** One worker. comlink never settles a call whose worker is gone, so every call races against that. */
 export class StageWorker {
   /** What it has allocated on its GPU device. */
@@ -35,7 +37,7 @@ export class StageWorker {
   }
 
   /** A failure or an abort ends the worker, which stops its work and frees its GPU memory. */
-  async call<T>(signal: AbortSignal, invoke: (remote: Remote<StageWorkerApi>) => Promise<Outcome<T>>): Promise<T> {
+  async call<T>(signal: AbortSignal, invoke: Invoke<T>): Promise<T> {
     const stop = AbortSignal.any([signal, this.ended.signal]);
     const settled = new AbortController();
     try {

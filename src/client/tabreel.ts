@@ -7,14 +7,9 @@ import { sum, type Picture } from "../core/tensor";
 import { validate } from "../core/validate";
 import { chooseVideoFormat } from "../media/mp4";
 import { decodePng } from "../media/png";
-import {
-  planJob,
-  summarizePlan,
-  type DevicePlan,
-  type JobPlan,
-  type PlanOptions,
-  type Settings,
-} from "../pipeline/plan";
+import { checkFields } from "../pipeline/check-inputs";
+import { allBlobsFor, planJob, summarizePlan } from "../pipeline/plan";
+import type { DevicePlan, JobPlan, Plan, PlanOptions, Settings } from "../pipeline/plan";
 import { isLocked, JOB_LOCK, withLock } from "../storage/locks";
 import { TensorCache } from "../storage/tensor-cache";
 import { WeightStore } from "../storage/weight-store";
@@ -22,8 +17,9 @@ import { obstacle } from "./capabilities";
 import { chooseDevice, withSpeed } from "./choose-device";
 import { withSettings } from "./clip-settings";
 import { Crew } from "./crew";
+import { openInputs } from "./inputs";
 import { Job } from "./job";
-import { fitTo, runJob, type Errand } from "./run-job";
+import { outlayOn, runJob, type Errand } from "./run-job";
 import { Shelf, type StoredModel } from "./shelf";
 import { StageWorker } from "./stage-worker";
 
@@ -82,11 +78,20 @@ export class Tabreel {
 
   /** With no network, those that the browser has stored. */
   models(options: Abortable = {}): Promise<ModelSummary[]> {
-    return this.job(options, ({ signal }) => this.shelf.list(signal)).result;
+    return this.job(options, async ({ signal }) => (await this.shelf.list(signal)).filter(({ kind }) => !kind)).result;
   }
 
   manifest(model: string, options: Abortable = {}): Promise<Manifest> {
     return this.job(options, ({ signal }) => this.shelf.manifest(idOf(model), signal)).result;
+  }
+
+  /** Checks a request and its inputs, and says what it would make. It does not look at the device. */
+  outline(request: GenerateRequest, options: Partial<PlanOptions> & Abortable = {}): Promise<Plan> {
+    const { format = "mp4", previews = true } = options;
+    return this.job(options, async ({ signal }) => {
+      const plan = await this.planJob(request, { format, previews }, signal);
+      return summarizePlan(plan, await this.shelf.missing(allBlobsFor(plan)));
+    }).result;
   }
 
   /**
@@ -104,9 +109,9 @@ export class Tabreel {
         if (event.type === "notice") notices.push({ code: event.code, message: event.message });
       };
       const chosen = await withSpeed(await chooseDevice(plan.backend, signal, note, plan.precision), signal);
-      const fit = fitTo(plan, chosen);
+      const fit = outlayOn(plan, chosen);
       return {
-        ...summarizePlan(plan, await this.shelf.missing(plan.blobs)),
+        ...summarizePlan(plan, await this.shelf.missing(allBlobsFor(plan))),
         notices: [...notices, ...fit.notices],
         device,
         gpuBytes: chosen.backend === "webgpu" ? Math.round(fit.bytes) : 0,
@@ -135,7 +140,7 @@ export class Tabreel {
   /** Stores what a clip with default settings needs, for use offline. */
   download(model: string, options: Abortable = {}): Job<void> {
     return this.job(options, async (errand) => {
-      const manifest = await this.shelf.manifest(idOf(model), errand.signal);
+      const manifest = await this.shelf.pack(idOf(model), errand.signal);
       await this.inTurn(errand, () => this.shelf.stock(model, manifest, blobsOf(defaultParts(manifest)), errand));
     });
   }
@@ -206,8 +211,12 @@ export class Tabreel {
 
   private async planJob(input: GenerateRequest, options: PlanOptions, signal: AbortSignal): Promise<JobPlan> {
     const request = parseRequest(input);
-    const plan = planJob(request, await this.shelf.manifest(request.model, signal), options);
-    if (plan.format === "mp4") await chooseVideoFormat(plan.size, plan.manifest.fps);
+    checkFields(request);
+    const manifest = await this.shelf.manifest(request.model, signal);
+    const inputs = await openInputs(request, signal);
+    const interpolator = request.fps === undefined ? undefined : await this.shelf.helper("interpolator", signal);
+    const plan = planJob(request, manifest, options, { inputs, interpolator });
+    if (plan.format === "mp4") await chooseVideoFormat(plan.size, plan.storyboard.rates.shown);
     return plan;
   }
 

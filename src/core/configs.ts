@@ -40,8 +40,58 @@ export const DitConfig = v.object({
   timeDim: Even,
   crossAttentionNorm: v.boolean(),
   eps: Positive,
+  /** A picture-to-video DiT reads this many tokens of CLIP, and the known frames on channels beside the latents. */
+  image: v.optional(v.object({ tokens: Width, dim: Width })),
 });
 export type DitConfig = v.InferOutput<typeof DitConfig>;
+
+/** A mask for each frame of a latent frame, then the latents of the known frames. */
+export function conditionChannels({ channels }: DitConfig): number {
+  return FRAMES_PER_LATENT + channels;
+}
+
+/** VACE's input: the latents of the kept pixels and of the masked ones, then the mask. */
+export function controlChannels({ channels }: DitConfig): number {
+  return 2 * channels + PIXELS_PER_LATENT ** 2;
+}
+
+export const VaceConfig = v.object({
+  /** The DiT's layers after which a block's hint is added, in order. */
+  layers: v.pipe(v.array(integerBetween(0, 255)), v.minLength(1), v.maxLength(256)),
+});
+export type VaceConfig = v.InferOutput<typeof VaceConfig>;
+
+const Colour = v.strictTuple([Finite, Finite, Finite]);
+
+export const ClipConfig = v.object({
+  side: integerBetween(1, 1024),
+  patch: integerBetween(1, 64),
+  dim: Width,
+  ffnDim: Width,
+  heads: Depth,
+  /** Those that run. Wan reads the output of the last but one. */
+  layers: Depth,
+  activation: v.picklist(["gelu", "quick_gelu"]),
+  eps: Positive,
+  /** Whether a picture is cropped to a square, or stretched. It is then normalised. */
+  crops: v.boolean(),
+  mean: Colour,
+  std: Colour,
+});
+export type ClipConfig = v.InferOutput<typeof ClipConfig>;
+
+/** One for each patch, and one for the whole. */
+export function clipTokens({ side, patch }: ClipConfig): number {
+  return Math.floor(side / patch) ** 2 + 1;
+}
+
+export const RifeConfig = v.object({
+  /** Of each block, from the coarsest to the one at full size. */
+  widths: v.pipe(v.array(Even), v.minLength(1), v.maxLength(6)),
+  /** Versions 4.25 and 4.26 warp learnt features beside the pixels, and hand others on. 4.6 has neither. */
+  features: v.boolean(),
+});
+export type RifeConfig = v.InferOutput<typeof RifeConfig>;
 
 /** A decoder with these reads `latent × std + mean`. */
 const LatentStatistics = v.object({ mean: v.array(Finite), std: v.array(Finite) });
@@ -49,15 +99,17 @@ export type LatentStatistics = v.InferOutput<typeof LatentStatistics>;
 
 const LevelWidths = v.strictTuple([Width, Width, Width, Width]);
 
+const TimeLevels = v.pipe(
+  v.strictTuple([v.boolean(), v.boolean(), v.boolean()]),
+  v.check((levels) => 2 ** levels.filter(Boolean).length === FRAMES_PER_LATENT, "must hold true exactly twice"),
+);
+
 export const FullDecoderConfig = v.object({
   channels: LatentChannels,
   /** From the coarsest level to the finest. */
   widths: LevelWidths,
   blocks: Depth,
-  doublesTime: v.pipe(
-    v.strictTuple([v.boolean(), v.boolean(), v.boolean()]),
-    v.check((levels) => 2 ** levels.filter(Boolean).length === FRAMES_PER_LATENT, "must hold true exactly twice"),
-  ),
+  doublesTime: TimeLevels,
   statistics: LatentStatistics,
 });
 export type FullDecoderConfig = v.InferOutput<typeof FullDecoderConfig>;
@@ -69,6 +121,20 @@ export const TinyDecoderConfig = v.object({
   statistics: v.optional(LatentStatistics),
 });
 export type TinyDecoderConfig = v.InferOutput<typeof TinyDecoderConfig>;
+
+export const FullEncoderConfig = v.object({
+  channels: LatentChannels,
+  stemWidth: Width,
+  /** From the finest level to the coarsest. */
+  widths: LevelWidths,
+  blocks: Depth,
+  halvesTime: TimeLevels,
+  statistics: LatentStatistics,
+});
+export type FullEncoderConfig = v.InferOutput<typeof FullEncoderConfig>;
+
+/** Its widths run from the finest level to the coarsest. */
+export type TinyEncoderConfig = TinyDecoderConfig;
 
 export const SamplerConfig = v.variant("kind", [
   v.object({ kind: v.literal("rcm") }),

@@ -20,7 +20,9 @@ export interface Notice {
     | "retry"
     | "resumed"
     | "evicted"
-    | "not-measured";
+    | "not-measured"
+    | "short-source"
+    | "no-sound";
   message: string;
 }
 
@@ -40,6 +42,8 @@ export type JobEvent =
   | { type: "step"; step: number; steps: number }
   /** The current guess at the clip's first frames. `picture` is the first of `pictures`. */
   | { type: "preview"; step: number; picture: Picture; pictures: Picture[] }
+  /** Only in a clip of several. `index` counts from zero, and a finished segment of an MP4 has its own, without sound. */
+  | { type: "segment"; index: number; count: number; status: "started" | "finished"; video?: Blob | undefined }
   | { type: "remaining"; seconds: number }
   | ({ type: "metric" } & Metric)
   | ({ type: "notice" } & Notice);

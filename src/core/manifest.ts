@@ -1,6 +1,7 @@
-/** The pack format. `docs/packs.md` describes it. */
+/** The pack format. `docs/models.md` describes it. */
 import * as v from "valibot";
-import { DitConfig, FullDecoderConfig, SamplerConfig, TextConfig, TinyDecoderConfig } from "./configs";
+import { ClipConfig, clipTokens, DitConfig, FullDecoderConfig, FullEncoderConfig, RifeConfig } from "./configs";
+import { SamplerConfig, TextConfig, TinyDecoderConfig, VaceConfig, type TinyEncoderConfig } from "./configs";
 import { TabreelError } from "./errors";
 import { FLOAT_BYTES } from "./floats";
 import { BLOCK, codeBytes, scaleBytes, type Bits } from "./quantization";
@@ -40,11 +41,16 @@ function part<Input, Config>(config: v.GenericSchema<Input, Config>): v.GenericS
   return v.object({ ...Contents.entries, config });
 }
 
-/** What people need to know about a model, and how to sample it. */
-export const ModelCard = v.object({
+const aboutFields = {
   title: v.string(),
   description: v.string(),
   credits: v.array(v.object({ source: v.string(), licence: v.string() })),
+};
+const Format = v.literal(PACK_FORMAT, `must be ${PACK_FORMAT}, the only format that this release of Tabreel reads`);
+
+/** What people need to know about a model, and how to sample it. */
+export const ModelCard = v.object({
+  ...aboutFields,
   /** Present on a demo model: the words it knows, by kind, a prompt that works, and more of those. */
   demo: v.optional(
     v.object({
@@ -58,11 +64,13 @@ export const ModelCard = v.object({
   defaults: v.object(settingFields),
   /** The least and most pixels a frame, and frames a clip, at which the model is known to look right. */
   bestAt: v.optional(v.object({ pixels: Span, frames: Span })),
+  /** The default of the request's field. */
+  eraseMasked: v.optional(v.boolean()),
 });
 export type ModelCard = v.InferInput<typeof ModelCard>;
 
 const ManifestSchema = v.object({
-  format: v.literal(PACK_FORMAT, `must be ${PACK_FORMAT}, the only format that this release of Tabreel reads`),
+  format: Format,
   ...ModelCard.entries,
   parts: v.object({
     tokenizer: Contents,
@@ -70,6 +78,10 @@ const ManifestSchema = v.object({
     dit: part(DitConfig),
     tinyDecoder: v.optional(part(TinyDecoderConfig)),
     fullDecoder: v.optional(part(FullDecoderConfig)),
+    tinyEncoder: v.optional(part(TinyDecoderConfig)),
+    fullEncoder: v.optional(part(FullEncoderConfig)),
+    vace: v.optional(part(VaceConfig)),
+    clip: v.optional(part(ClipConfig)),
   }),
 });
 export type Manifest = v.InferOutput<typeof ManifestSchema>;
@@ -77,11 +89,40 @@ export type PartName = keyof Manifest["parts"];
 
 export type DecoderPart = ({ kind: "tiny" } & Part<TinyDecoderConfig>) | ({ kind: "full" } & Part<FullDecoderConfig>);
 
+export type EncoderPart = ({ kind: "tiny" } & Part<TinyEncoderConfig>) | ({ kind: "full" } & Part<FullEncoderConfig>);
+
+/** A pack that makes no clips itself, and serves every model. */
+export const HelperCard = v.object({ kind: v.literal("interpolator"), ...aboutFields });
+export type HelperCard = v.InferInput<typeof HelperCard>;
+
+const HelperSchema = v.object({
+  format: Format,
+  ...HelperCard.entries,
+  parts: v.object({ interpolator: part(RifeConfig) }),
+});
+export type Helper = v.InferOutput<typeof HelperSchema>;
+export type Pack = Manifest | Helper;
+
+export interface ModelSummary {
+  id: string;
+  title: string;
+  downloadBytes: number;
+  /** Only a helper has one. */
+  kind?: string;
+}
+
+const summaryFields = { id: ModelId, title: v.string(), downloadBytes: Count };
+
 /** `/models/index.json`. */
 export const ModelIndex = v.object({
-  models: v.array(v.object({ id: ModelId, title: v.string(), downloadBytes: Count })),
+  models: v.array(v.object(summaryFields)),
+  helpers: v.optional(v.array(v.object({ ...summaryFields, kind: v.string() }))),
 });
-export type ModelSummary = v.InferOutput<typeof ModelIndex>["models"][number];
+
+export function indexText(summaries: readonly ModelSummary[]): string {
+  const helpers = summaries.filter(({ kind }) => kind);
+  return JSON.stringify({ models: summaries.filter(({ kind }) => !kind), ...(helpers.length > 0 && { helpers }) });
+}
 
 export function bitsOf(type: "q8" | "q4"): Bits {
   return type === "q8" ? 8 : 4;
@@ -95,7 +136,7 @@ export function storedBytes(type: StoredTensor["type"], shape: Shape): number {
     : count * FLOAT_BYTES[type];
 }
 
-export function partsOf(manifest: Manifest): [string, Contents][] {
+export function partsOf(manifest: Pack): [string, Contents][] {
   return Object.entries<Contents | undefined>(manifest.parts).flatMap(([name, part]) => (part ? [[name, part]] : []));
 }
 
@@ -103,7 +144,7 @@ export function blobsOf(parts: readonly Contents[]): BlobRef[] {
   return [...new Map(parts.flatMap(({ blobs }) => blobs).map((blob) => [blob.sha256, blob])).values()];
 }
 
-export function allBlobsOf(manifest: Manifest): BlobRef[] {
+export function allBlobsOf(manifest: Pack): BlobRef[] {
   return blobsOf(partsOf(manifest).map(([, part]) => part));
 }
 
@@ -119,27 +160,51 @@ export function decodersOf({ parts: { tinyDecoder, fullDecoder } }: Manifest): D
   ];
 }
 
-/** What a clip with default settings needs. */
-export function defaultParts(manifest: Manifest): Contents[] {
-  const { tokenizer, text, dit } = manifest.parts;
-  return [tokenizer, text, dit, decodersOf(manifest)[0]];
+/** The pack's encoders, the default first. A small one saves little time beside the DiT, and is much less exact. */
+export function encodersOf({ parts: { tinyEncoder, fullEncoder } }: Manifest): EncoderPart[] {
+  return [
+    ...(fullEncoder ? [{ kind: "full" as const, ...fullEncoder }] : []),
+    ...(tinyEncoder ? [{ kind: "tiny" as const, ...tinyEncoder }] : []),
+  ];
 }
 
-export function summaryOf(id: string, manifest: Manifest): ModelSummary {
-  return { id, title: manifest.title, downloadBytes: bytesOf(blobsOf(defaultParts(manifest))) };
+/** What a clip with default settings needs. A model that is made for pictures needs its encoders too. */
+export function defaultParts(manifest: Pack): Contents[] {
+  if ("kind" in manifest) return [manifest.parts.interpolator];
+  const { tokenizer, text, dit, vace, clip } = manifest.parts;
+  const forPictures = vace || clip ? [vace, clip, encodersOf(manifest).at(0)] : [];
+  return [tokenizer, text, dit, decodersOf(manifest)[0], ...forPictures.filter((part) => part !== undefined)];
 }
 
-function findContradiction(manifest: Manifest): string | undefined {
-  const { text, dit } = manifest.parts;
-  const decoders = decodersOf(manifest);
+export function summaryOf(id: string, manifest: Pack): ModelSummary {
+  const downloadBytes = bytesOf(blobsOf(defaultParts(manifest)));
+  return { id, title: manifest.title, downloadBytes, ...("kind" in manifest && { kind: manifest.kind }) };
+}
+
+function findMismatch(manifest: Manifest): string | undefined {
+  const { text, dit, vace, clip } = manifest.parts;
+  const [decoders, encoders] = [decodersOf(manifest), encodersOf(manifest)];
   if (decoders.length === 0) return "there is no decoder";
   if (text.config.dim !== dit.config.textDim) return "the text encoder's width is not the one that the DiT reads";
-  for (const { kind, config } of decoders) {
-    const lengths = [config.channels, ...Object.values(config.statistics ?? {}).map((values) => values.length)];
-    if (lengths.some((length) => length !== dit.config.channels))
-      return `the ${kind} decoder has other channels than the DiT`;
+  for (const [role, parts] of Object.entries({ decoder: decoders, encoder: encoders })) {
+    for (const { kind, config } of parts) {
+      const lengths = [config.channels, ...Object.values(config.statistics ?? {}).map((values) => values.length)];
+      if (lengths.some((length) => length !== dit.config.channels))
+        return `the ${kind} ${role} has other channels than the DiT`;
+    }
   }
-  for (const [partName, { blobs, tensors }] of partsOf(manifest)) {
+  const { image, layers } = dit.config;
+  if ((vace || image) && encoders.length === 0) return "there is no encoder for the pictures that the DiT reads";
+  if (image?.dim !== clip?.config.dim || image?.tokens !== (clip && clipTokens(clip.config)))
+    return "CLIP's tokens are not the ones that the DiT reads";
+  const inOrder = (layer: number, index: number, all: number[]): boolean => layer < (all.at(index + 1) ?? layers);
+  if (vace && (image || vace.bits !== dit.bits || !vace.config.layers.every(inOrder)))
+    return "the VACE blocks do not belong to this DiT";
+  return undefined;
+}
+
+function findStrayTensor(pack: Pack): string | undefined {
+  for (const [partName, { blobs, tensors }] of partsOf(pack)) {
     const available = bytesOf(blobs);
     for (const [name, { type, shape, offset }] of Object.entries(tensors)) {
       const what = `tensor ${quote(name)} of part ${partName}`;
@@ -150,15 +215,27 @@ function findContradiction(manifest: Manifest): string | undefined {
   return undefined;
 }
 
-export function parseManifest(text: string, source: string): Manifest {
-  const manifest = validate(ManifestSchema, parseJson(text, "invalid-pack", source), "invalid-pack", source);
-  const contradiction = findContradiction(manifest);
+export function parsePack(text: string, source: string): Pack {
+  const json = parseJson(text, "invalid-pack", source);
+  const schema = v.is(v.object({ kind: v.string() }), json) ? HelperSchema : ManifestSchema;
+  const pack = validate<Pack>(schema, json, "invalid-pack", source);
+  const contradiction = ("kind" in pack ? undefined : findMismatch(pack)) ?? findStrayTensor(pack);
   if (contradiction) throw new TabreelError("invalid-pack", `${source}: ${contradiction}.`);
-  return manifest;
+  return pack;
 }
 
-/** Text that `parseManifest` reads back. */
-export function manifestText(manifest: Manifest): string {
+export function asModel(pack: Pack): Manifest {
+  if (!("kind" in pack)) return pack;
+  throw new TabreelError("invalid-request", `${pack.title} makes no clips. It serves any model that is given an fps.`);
+}
+
+export function parseManifest(text: string, source: string): Manifest {
+  return asModel(parsePack(text, source));
+}
+
+/** Text that `parsePack` reads back. */
+export function manifestText(manifest: Pack): string {
+  if ("kind" in manifest) return JSON.stringify(manifest);
   const { width, height } = manifest.defaults.size;
   return JSON.stringify({ ...manifest, defaults: { ...manifest.defaults, size: `${width}x${height}` } });
 }

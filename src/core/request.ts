@@ -1,8 +1,10 @@
 import * as v from "valibot";
+import { FramesSource, LIMITS, MaskSource, MediaSource } from "./inputs";
 import { integerBetween, validate } from "./validate";
 
 const LONGEST_PROMPT = 20_000;
-const [SHORTEST_SIDE, LONGEST_SIDE] = [16, 4096];
+export const [SHORTEST_SIDE, LONGEST_SIDE] = [16, 4096];
+export const [MOST_FRAMES, MOST_FPS] = [9600, 60];
 
 function oneOf<const Options extends string[]>(...options: Options): v.GenericSchema<Options[number]> {
   return v.picklist(options, `must be one of ${options.join(", ")}`);
@@ -40,10 +42,43 @@ export const DEFAULT_MEMORY = 4;
 export const settingFields = {
   negativePrompt: Prompt,
   size: Size,
-  frames: integerBetween(1, 9600),
+  frames: integerBetween(1, MOST_FRAMES),
   steps: integerBetween(1, 200),
   guidance: numberBetween(0, 30),
 };
+
+const Flag = v.boolean("must be true or false");
+const Seconds = numberBetween(0, LIMITS.clipSeconds, "seconds");
+
+/** How a clip is made from its inputs, and how it is cut up and timed. `docs/inputs.md` explains each. */
+export const EditingFields = v.partial(
+  v.object({
+    strength: numberBetween(0, 1),
+    start: Seconds,
+    end: Seconds,
+    sampling: oneOf("time", "even"),
+    zoom: numberBetween(0.1, 16),
+    cropX: numberBetween(0, 1),
+    cropY: numberBetween(0, 1),
+    flip: Flag,
+    outpaint: Flag,
+    randomMask: oneOf("still", "wander"),
+    invertMask: Flag,
+    feather: integerBetween(0, 256),
+    eraseMasked: Flag,
+    extend: Flag,
+    segmentFrames: integerBetween(1, MOST_FRAMES),
+    segmentPrompts: v.pipe(v.array(Prompt, "must be a list of prompts"), v.maxLength(1000, "must be at most 1,000")),
+    fps: integerBetween(1, MOST_FPS),
+    encoder: oneOf("tiny", "full"),
+  }),
+);
+export type EditingFields = v.InferOutput<typeof EditingFields>;
+
+const References = v.pipe(
+  v.array(MediaSource, "must be a list of files or URLs"),
+  v.maxLength(LIMITS.references, `must be at most ${LIMITS.references} pictures`),
+);
 
 const RequestSchema = v.strictObject({
   model: v.optional(ModelId, "starter"),
@@ -54,8 +89,14 @@ const RequestSchema = v.strictObject({
   backend: v.optional(oneOf("auto", "webgpu", "wasm"), "auto"),
   precision: v.optional(oneOf("auto", "fp32", "fp16"), "auto"),
   memory: v.optional(numberBetween(0.001, 1000, "gigabytes")),
-  /** Keeps both prompts out of the settings that the MP4 carries. */
-  omitPrompt: v.optional(v.boolean("must be true or false")),
+  /** Keeps all prompts out of the settings that the MP4 carries. */
+  omitPrompt: v.optional(Flag),
+  image: v.optional(MediaSource),
+  lastImage: v.optional(MediaSource),
+  references: v.optional(References),
+  video: v.optional(FramesSource),
+  mask: v.optional(MaskSource),
+  ...EditingFields.entries,
 });
 
 /** What a caller asks for. The CLI's flags are these fields in kebab case. */

@@ -52,6 +52,20 @@ export function paddedSlice(data: Floats, start: number, length: number): Floats
   return slice;
 }
 
+export function joinFloats(pieces: readonly Floats[]): Floats {
+  const joined = new Float32Array(sum(pieces.map(({ length }) => length)));
+  let at = 0;
+  for (const piece of pieces) {
+    joined.set(piece, at);
+    at += piece.length;
+  }
+  return joined;
+}
+
+export function clamp(value: number, least: number, most: number): number {
+  return Math.min(most, Math.max(least, value));
+}
+
 export function sumOfSquares(data: Floats): number {
   let total = 0;
   for (let i = 0; i < data.length; i++) total += data[i] * data[i];

@@ -1,5 +1,7 @@
 <script lang="ts">
   import { formatBytes, formatDuration, toTabreelError, type Manifest } from "../client";
+  import SourceFields from "../editor/SourceFields.svelte";
+  import { Sources } from "../editor/sources.svelte";
   import Choice from "../ui/Choice.svelte";
   import { framesFor, lengthsOf, SHAPES, sizeFor, type Shape } from "../ui/presets";
   import RunProgress from "../ui/RunProgress.svelte";
@@ -15,14 +17,22 @@
   let manifest = $state.raw<Manifest>();
   /** Unless the visitor chooses, these are the model's own. */
   let chosenShape = $state<Shape>();
+  const sources = new Sources(() => (chosenShape = undefined));
   let frames = $derived(manifest?.defaults.frames);
   const shape = $derived(
     chosenShape ??
       SHAPES.find(
-        (shape) => manifest && sizeFor(manifest, shape).join() === Object.values(manifest.defaults.size).join(),
+        (shape) =>
+          manifest &&
+          !sources.shown &&
+          sizeFor(manifest, shape).join() === Object.values(manifest.defaults.size).join(),
       ),
   );
   const lengths = $derived(manifest ? lengthsOf(manifest) : []);
+  const takesInputs = $derived(frame.configuration?.inputs ?? false);
+  const size = $derived(locks.size ?? (manifest && chosenShape && sizeFor(manifest, chosenShape).join("x")));
+  const [width, height] = $derived(size?.split(/[x×]/i).map(Number) ?? []);
+  const missing = $derived(takesInputs ? sources.missing : undefined);
 
   $effect(() => void (document.documentElement.dataset.theme = frame.configuration?.theme));
   $effect(() => {
@@ -37,8 +47,9 @@
 
   function submit(event: SubmitEvent): void {
     event.preventDefault();
-    const size = manifest && chosenShape && sizeFor(manifest, chosenShape).join("x");
-    frame.ask({ model, size, frames, ...locks, prompt });
+    // A visitor's clip may be long, so it is read for the chosen length, as any other is made.
+    const length = takesInputs && sources.doing === "Extend" ? undefined : frames;
+    frame.ask({ model, size, frames: length, ...(takesInputs && sources.request), ...locks, prompt });
   }
 </script>
 
@@ -67,6 +78,7 @@
         <label for="prompt">Prompt</label>
         <textarea id="prompt" rows="2" required placeholder={manifest?.demo?.example} bind:value={prompt}></textarea>
       </div>
+      {#if takesInputs}<SourceFields {sources} {manifest} size={width && height ? { width, height } : undefined} />{/if}
       <div class="fields">
         {#if !locks.model && frame.models.length > 1}
           <div class="field">
@@ -93,8 +105,8 @@
           </div>
         {/if}
       </div>
-      <button class="primary" disabled={frame.jobsInHand > 0 || !manifest}>
-        {frame.jobsInHand > 0 ? "Checking this device…" : "Generate"}
+      <button class="primary" disabled={frame.jobsInHand > 0 || !manifest || !!missing}>
+        {frame.jobsInHand > 0 ? "Checking this device…" : (missing ?? "Generate")}
       </button>
       <p class="muted">
         {manifest?.demo ? "A demo that draws simple cartoons. " : ""}AI video, made on your device. Nothing is uploaded.

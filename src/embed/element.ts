@@ -1,6 +1,7 @@
 /** `<tab-reel>`, the whole of `embed.js`. It adds no markup or style text, so it runs under a strict CSP. */
 import { fromOutcome, messageOf, TabreelError, toTabreelError, type Outcome } from "../core/errors";
 import type { GenerateRequest } from "../core/request";
+import { fetchMedia } from "../net/fetch-media";
 import type { Settings } from "../pipeline/plan";
 import { connect, type FromFrame, type Link, type Locks, type ToFrame } from "./protocol";
 
@@ -15,8 +16,20 @@ interface Clip {
   settings: Settings;
 }
 
+/** This page fetches its own URLs. The frame fetches none, as it could reach what this page may not. */
+async function withFiles(request: GenerateRequest, signal: AbortSignal | undefined): Promise<GenerateRequest> {
+  const fetched = (source: unknown): unknown =>
+    typeof source === "string" || source instanceof URL ? fetchMedia(source, document.baseURI, signal) : source;
+  const files: Record<string, unknown> = {};
+  for (const field of ["image", "lastImage", "references", "video", "mask"] as const) {
+    const source: unknown = request[field];
+    if (source) files[field] = await (Array.isArray(source) ? Promise.all(source.map(fetched)) : fetched(source));
+  }
+  return { ...request, ...files };
+}
+
 export class TabReel extends HTMLElement {
-  static readonly observedAttributes = ["model", "size", "frames", "prompt", "theme"];
+  static readonly observedAttributes = ["model", "size", "frames", "prompt", "theme", "inputs"];
 
   /** Sees each prompt before the template is applied. False refuses it, and so does a string, which says why. */
   declare checkPrompt?: (prompt: string) => unknown;
@@ -81,17 +94,17 @@ export class TabReel extends HTMLElement {
 
   attributeChangedCallback(): void {
     const [prompt, theme] = ["prompt", "theme"].map((name) => this.getAttribute(name) ?? "");
-    this.link?.send({ type: "configure", locks: this.locks, prompt, theme });
+    this.link?.send({ type: "configure", locks: this.locks, prompt, theme, inputs: this.hasAttribute("inputs") });
   }
 
   /** Fires `result` or `error` as well. Without a prompt it takes the attribute's. */
   async generate(request: Partial<GenerateRequest> = {}, { signal }: { signal?: AbortSignal } = {}): Promise<Clip> {
     try {
-      const clip = await this.run(await this.applyRules(request), signal);
+      const clip = await this.run(await withFiles(await this.applyRules(request), signal), signal);
       this.tell("result", clip);
       return clip;
     } catch (thrown) {
-      const error = toTabreelError(thrown);
+      const error = signal?.aborted ? new TabreelError("cancelled", "the job was cancelled.") : toTabreelError(thrown);
       this.tell("error", { code: error.code, message: error.message });
       throw error;
     }
@@ -111,14 +124,18 @@ export class TabReel extends HTMLElement {
     for (const [name, value] of Object.entries(locks)) {
       if ((request[name as keyof Locks] ?? value) !== value) refuse(`${name} is locked to ${value}.`);
     }
-    const prompt = request.prompt ?? this.getAttribute("prompt") ?? "";
-    // A hook that fails refuses, so that a filter which is down lets nothing through.
-    const verdict = await Promise.resolve()
-      .then(() => this.checkPrompt?.(prompt))
-      .catch(messageOf);
-    if (verdict === false || typeof verdict === "string") refuse(verdict || "This prompt cannot be used here.");
     const template = this.getAttribute("template") || "{prompt}";
-    return { ...request, ...locks, prompt: template.replaceAll("{prompt}", () => prompt) };
+    const checked = async (prompt: string): Promise<string> => {
+      // A hook that fails refuses, so that a filter which is down lets nothing through.
+      const verdict = await Promise.resolve()
+        .then(() => this.checkPrompt?.(prompt))
+        .catch(messageOf);
+      if (verdict === false || typeof verdict === "string") refuse(verdict || "This prompt cannot be used here.");
+      return template.replaceAll("{prompt}", () => prompt);
+    };
+    const prompt = await checked(request.prompt ?? this.getAttribute("prompt") ?? "");
+    const later = request.segmentPrompts?.map(async (text) => (text.trim() === "" ? "" : checked(text)));
+    return { ...request, ...locks, prompt, ...(later && { segmentPrompts: await Promise.all(later) }) };
   }
 
   private async run(request: GenerateRequest, signal: AbortSignal | undefined): Promise<Clip> {

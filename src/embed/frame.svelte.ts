@@ -1,5 +1,6 @@
 import { capabilities, createTabreel, TabreelError, toTabreelError } from "../client";
 import type { DevicePlan, GenerateRequest, ModelSummary, Tabreel } from "../client";
+import { INPUT_FIELDS } from "../core/inputs";
 import { SMALL_DOWNLOAD_BYTES } from "../ui/presets";
 import { Run } from "../ui/run.svelte";
 import { connect, type Configuration, type FromFrame, type Link, type ToFrame } from "./protocol";
@@ -73,12 +74,18 @@ export class Frame {
     const { reel } = this;
     if (!reel) throw new TabreelError("unsupported", "the widget did not start.");
     [this.run, this.error] = [undefined, ""];
+    if (INPUT_FIELDS.flatMap((field): unknown => request[field]).some((source) => typeof source === "string"))
+      throw new TabreelError("invalid-request", "the widget's frame takes files, and no URLs.");
     const plan = await reel.plan(request, { signal });
     if (plan.downloadBytes > SMALL_DOWNLOAD_BYTES) await this.obtainConsent(plan, signal);
 
     const run = (this.run = new Run(reel, request));
     signal.addEventListener("abort", () => run.cancel());
-    run.job.on("*", (event) => event.type !== "preview" && this.link.send({ type: "progress", event }));
+    run.job.on("*", (event) => {
+      // A segment's video is a view of a file in this frame, and plays here.
+      if (event.type !== "preview")
+        this.link.send({ type: "progress", event: event.type === "segment" ? { ...event, video: undefined } : event });
+    });
     const { video, settings } = await run.job.result;
     // The clip is a view of a file that goes with this frame, and the page may keep it for longer.
     this.link.send({

@@ -14,6 +14,8 @@ export interface Configuration {
   /** What the prompt box starts with. */
   prompt: string;
   theme: string;
+  /** Whether the visitor can start from a picture or a clip. */
+  inputs?: boolean;
 }
 
 /** `type` is that of the job's event. Previews stay in the frame. */

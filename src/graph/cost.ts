@@ -68,6 +68,8 @@ function workOf({ operator, inputs, output }: Step): Partial<Work> {
       return { attention: 2 * sums * second.shape[1] };
     case "Conv":
       return { convolution: sums * sizeOf(second.shape.slice(1)) };
+    case "ConvTranspose":
+      return { convolution: 2 * sizeOf(first.shape) * sizeOf(second.shape.slice(1)) };
     default:
       return {};
   }

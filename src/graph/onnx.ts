@@ -3,11 +3,13 @@ import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import type { Bytes, Floats, Shape } from "../core/tensor";
 
 const IR_VERSION = 10;
-const OPSETS = { "": 21, "com.microsoft": 1 };
+const OPSET = 21;
+/** WebGPU has no kernel for the later `GridSample`. */
+const GRID_SAMPLE_OPSET = 16;
 export const ELEMENT_TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7, float16: 10 };
 
 export type ElementType = keyof typeof ELEMENT_TYPES;
-export type Attributes = Record<string, number | readonly number[] | { float: number }>;
+export type Attributes = Record<string, number | string | readonly number[] | { float: number }>;
 
 export interface Port {
   name: string;
@@ -54,6 +56,7 @@ function message(fields: Record<number, Field | readonly Field[]>): Uint8Array {
 
 function encodeAttribute([name, value]: [string, Attributes[string]]): Uint8Array {
   if (typeof value === "number") return message({ 1: name, 3: value, 20: 2 });
+  if (typeof value === "string") return message({ 1: name, 4: value, 20: 3 });
   return "float" in value ? message({ 1: name, 2: value, 20: 1 }) : message({ 1: name, 8: value, 20: 7 });
 }
 
@@ -80,6 +83,7 @@ export function encodeModel({ inputs, outputs, constants, nodes }: Model): Uint8
     11: inputs.map(encodePort),
     12: outputs.map(encodePort),
   });
-  const opsets = Object.entries(OPSETS).map(([domain, version]) => message({ 1: domain, 2: version }));
+  const version = nodes.some(({ operator }) => operator === "GridSample") ? GRID_SAMPLE_OPSET : OPSET;
+  const opsets = [message({ 1: "", 2: version }), message({ 1: "com.microsoft", 2: 1 })];
   return message({ 1: IR_VERSION, 7: graph, 8: opsets });
 }

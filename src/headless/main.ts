@@ -1,4 +1,4 @@
-import { capabilities, createTabreel } from "../client";
+import { capabilities, createTabreel, type GenerateRequest } from "../client";
 import { toOutcome } from "../core/errors";
 import type { HeadlessGlobals } from "./protocol";
 
@@ -6,17 +6,31 @@ const globals = globalThis as unknown as HeadlessGlobals;
 // The packs are on this disk already, so a copy in the browser's storage would only double them.
 const ready = createTabreel({ models: "models/", storeWeights: false });
 const options = { previews: false };
+const chooser = document.body.appendChild(
+  Object.assign(document.createElement("input"), { type: "file", multiple: true }),
+);
+const attached: Partial<GenerateRequest> = {};
 let files: Blob[] = [];
 
 globals.tabreel = {
   capabilities,
 
-  plan: (request, format) => toOutcome(async () => (await ready).plan(request, { ...options, format })),
+  attach(field) {
+    const chosen = [...(chooser.files ?? [])];
+    Object.assign(attached, { [field]: field === "image" || field === "lastImage" ? chosen[0] : chosen });
+  },
+
+  outline: (request, format) =>
+    toOutcome(async () => (await ready).outline({ ...request, ...attached }, { ...options, format })),
+
+  plan: (request, format) =>
+    toOutcome(async () => (await ready).plan({ ...request, ...attached }, { ...options, format })),
 
   generate: (request, format) =>
     toOutcome(async () => {
       const reel = await ready;
-      const job = format === "mp4" ? reel.generate(request, options) : reel.generateFrames(request, options);
+      const whole = { ...request, ...attached };
+      const job = format === "mp4" ? reel.generate(whole, options) : reel.generateFrames(whole, options);
       job.on("*", (event) => void globals.onTabreelEvent(event));
       const result = await job.result;
       // The handler's last events go out before the outcome does.

@@ -17,10 +17,10 @@ const SECONDS_BETWEEN_KEY_FRAMES = 2;
 /** The encoder has a thread of its own. The decoder runs ahead of it by at most this many frames. */
 const MOST_QUEUED_FRAMES = 4;
 
-/** H.264 levels 3.1, 4.2 and 5.2, by the macroblocks that a frame may have. */
-function h264Level({ width, height }: Size): string {
+/** H.264 levels 3.1, 4.2 and 5.2, by the macroblocks that a frame and a second may have. */
+function h264Level({ width, height }: Size, fps: number): string {
   const macroblocks = Math.ceil(width / 16) * Math.ceil(height / 16);
-  if (macroblocks <= 3600) return "1f";
+  if (macroblocks <= 3600 && macroblocks * fps <= 108_000) return "1f";
   return macroblocks <= 8704 ? "2a" : "34";
 }
 
@@ -29,7 +29,7 @@ export async function chooseVideoFormat({ width, height }: Size, fps: number): P
   const bitrate = Math.round(Math.max(LEAST_BITRATE, BITS_PER_PIXEL * width * height * fps));
   const shared = { width, height, framerate: fps, bitrate };
   const candidates: VideoFormat[] = [
-    { codec: "avc", config: { ...shared, codec: `avc1.42e0${h264Level({ width, height })}` } },
+    { codec: "avc", config: { ...shared, codec: `avc1.42e0${h264Level({ width, height }, fps)}` } },
     { codec: "vp9", config: { ...shared, codec: "vp09.00.41.08" } },
   ];
   for (const candidate of "VideoEncoder" in globalThis ? candidates : []) {
@@ -77,6 +77,57 @@ export async function encodeMp4(
   await encoder.flush();
   encoder.close();
   if (failure) throw failure;
+  muxer.finalize();
+  return new Blob([await spool.finish()], { type: "video/mp4" });
+}
+
+/** Times are in seconds. */
+export interface Packet {
+  data: Uint8Array;
+  type: "key" | "delta";
+  timestamp: number;
+  duration: number;
+}
+
+interface EncodedTrack<Config> {
+  config: Config;
+  count: number;
+  packets: AsyncIterator<Packet, void>;
+}
+
+export type SoundTrack = EncodedTrack<AudioDecoderConfig> & { codec: "aac" | "opus" };
+
+/** Writes tracks that are encoded already, interleaved by time. */
+export async function muxPackets(
+  video: EncodedTrack<VideoDecoderConfig> & { fps: number },
+  sound: SoundTrack | undefined,
+  spool: Spool,
+): Promise<Blob> {
+  const { codec, codedWidth: width = 0, codedHeight: height = 0 } = video.config;
+  const muxer = new Muxer({
+    target: new StreamTarget({ onData: (bytes, position) => spool.write(position, bytes as Bytes) }),
+    video: { codec: codec.startsWith("avc") ? "avc" : "vp9", width, height, frameRate: video.fps },
+    ...(sound && { audio: { ...sound.config, codec: sound.codec } }),
+    fastStart: { expectedVideoChunks: video.count, expectedAudioChunks: sound?.count ?? 0 },
+  });
+  const raw = ({ data, type, timestamp, duration }: Packet): [Uint8Array, Packet["type"], number, number] => [
+    data,
+    type,
+    1e6 * timestamp,
+    1e6 * duration,
+  ];
+  const next = async (track: EncodedTrack<unknown> | undefined): Promise<Packet | undefined> =>
+    (await track?.packets.next())?.value ?? undefined;
+  let [picture, samples] = [await next(video), await next(sound)];
+  while (picture ?? samples) {
+    if (picture && picture.timestamp <= (samples?.timestamp ?? Infinity)) {
+      muxer.addVideoChunkRaw(...raw(picture), { decoderConfig: { ...video.config, colorSpace: BT709 } });
+      picture = await next(video);
+    } else if (samples) {
+      muxer.addAudioChunkRaw(...raw(samples), sound && { decoderConfig: sound.config });
+      samples = await next(sound);
+    }
+  }
   muxer.finalize();
   return new Blob([await spool.finish()], { type: "video/mp4" });
 }

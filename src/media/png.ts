@@ -1,13 +1,13 @@
 import { required } from "../core/errors";
 import { memorySpool, type Spool } from "../core/spool";
-import type { Picture } from "../core/tensor";
+import type { Picture, Size } from "../core/tensor";
 
 function contextOf(canvas: OffscreenCanvas): OffscreenCanvasRenderingContext2D {
   return required(canvas.getContext("2d", { willReadFrequently: true }), "a 2D canvas");
 }
 
 /** The PNGs are slices of one file. */
-export async function encodePngs(pictures: AsyncIterable<Picture>, spool?: Spool): Promise<Blob[]> {
+export async function encodePngs(pictures: AsyncIterable<Picture> | Iterable<Picture>, spool?: Spool): Promise<Blob[]> {
   spool ??= await memorySpool();
   const ends: number[] = [];
   for await (const { width, height, pixels } of pictures) {
@@ -22,11 +22,15 @@ export async function encodePngs(pictures: AsyncIterable<Picture>, spool?: Spool
   return ends.map((end, index) => file.slice(ends[index - 1], end, "image/png"));
 }
 
+export function pixelsOf(image: ImageBitmap | VideoFrame, { width, height }: Size): Picture {
+  const context = contextOf(new OffscreenCanvas(width, height));
+  context.drawImage(image, 0, 0, width, height);
+  return { width, height, pixels: context.getImageData(0, 0, width, height).data };
+}
+
 export async function decodePng(png: Blob): Promise<Picture> {
   const bitmap = await createImageBitmap(png, { colorSpaceConversion: "none" });
-  const { width, height } = bitmap;
-  const context = contextOf(new OffscreenCanvas(width, height));
-  context.drawImage(bitmap, 0, 0);
+  const picture = pixelsOf(bitmap, bitmap);
   bitmap.close();
-  return { width, height, pixels: context.getImageData(0, 0, width, height).data };
+  return picture;
 }

@@ -1,4 +1,4 @@
-import type { Bytes, Picture } from "../core/tensor";
+import type { Bytes, Picture, Size } from "../core/tensor";
 
 /** Given RGB, `VideoEncoder` writes full-range sRGB tags that some players ignore. This is what they all assume. */
 export const BT709: VideoColorSpaceInit = { primaries: "bt709", transfer: "bt709", matrix: "bt709", fullRange: false };
@@ -25,4 +25,37 @@ export function toI420({ width, height, pixels }: Picture): Bytes {
     }
   }
   return new Uint8Array(planes.buffer);
+}
+
+/** The weights of red and blue in luma. Video with no tag is read as BT.601, as FFmpeg writes and reads it. */
+const MATRICES: Record<string, number[] | undefined> = { bt709: [RED, BLUE], "bt2020-ncl": [0.2627, 0.0593] };
+const BT601 = [0.299, 0.114];
+
+/** From 8-bit planes. Each chroma sample serves all the pixels that it covers, as `toI420` made it. */
+export function fromYuv(
+  format: "I420" | "NV12" | "I422" | "I444",
+  bytes: Bytes,
+  [y, u, v = { ...u, offset: u.offset + 1 }]: PlaneLayout[],
+  { width, height }: Size,
+  { matrix, fullRange }: VideoColorSpaceInit,
+): Picture {
+  const [red, blue] = MATRICES[matrix ?? ""] ?? BT601;
+  const [black, lumaGain, chromaGain] = fullRange ? [0, 1, 2] : [16, 255 / 219, 255 / 112];
+  const [across, down] = [Number(format !== "I444"), Number(format === "I420" || format === "NV12")];
+  const step = format === "NV12" ? 2 : 1;
+  const pixels = new Uint8ClampedArray(4 * width * height).fill(255);
+  for (let row = 0, to = 0; row < height; row++) {
+    const [lumas, blues, reds] = [y, u, v].map(
+      (plane) => plane.offset + (plane === y ? row : row >> down) * plane.stride,
+    );
+    for (let column = 0; column < width; column++, to += 4) {
+      const luma = lumaGain * (bytes[lumas + column] - black);
+      const bluer = chromaGain * (1 - blue) * (bytes[blues + step * (column >> across)] - 128);
+      const redder = chromaGain * (1 - red) * (bytes[reds + step * (column >> across)] - 128);
+      pixels[to] = luma + redder;
+      pixels[to + 1] = luma - (red * redder + blue * bluer) / (1 - red - blue);
+      pixels[to + 2] = luma + bluer;
+    }
+  }
+  return { width, height, pixels };
 }

@@ -12,6 +12,8 @@ export interface LayerDefinition {
   build: (p: Params, x: Value) => Value | Value[];
   /** The clip's first frame goes round this layer, and stays out of its memory. */
   skipsFirstFrame?: boolean;
+  /** In a layer that halves time: which of the frames that it made of its nth input goes on, if any. */
+  pick?: (index: number) => number | undefined;
 }
 
 /** Layers that work at one resolution. */
@@ -39,6 +41,7 @@ export interface FrameLayer {
   /** The outputs that are frames, in time order. */
   frames: string[];
   skipsFirstFrame: boolean;
+  pick?: LayerDefinition["pick"];
 }
 
 /** Takes latent frames and gives RGB frames, nominally in [0, 1]. */
@@ -51,14 +54,14 @@ export interface FrameDecoder {
 }
 
 export function chain(target: Target, shape: Shape, definitions: readonly LayerDefinition[]): FrameLayer[] {
-  return definitions.map(({ build, skipsFirstFrame = false }) => {
+  return definitions.map(({ build, skipsFirstFrame = false, pick }) => {
     let outputs: Record<string, Value> = {};
     const graph = define(target, (p, graph) => {
       const frames = [build(p, graph.input("frame", shape))].flat();
       shape = frames[0].shape;
       return (outputs = Object.fromEntries(frames.map((frame, index) => [`frame.${index}`, frame])));
     });
-    return { graph, frames: Object.keys(outputs), skipsFirstFrame };
+    return { graph, frames: Object.keys(outputs), skipsFirstFrame, pick };
   });
 }
 

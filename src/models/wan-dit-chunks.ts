@@ -7,6 +7,7 @@ import { paddedSlice, range, sizeOf, type Floats, type Shape, type Tensor } from
 import type { Target } from "../graph/graph";
 import { ditGraphs, type DitGraphs } from "./wan-dit";
 import { tokenGrid } from "./wan-dit-inputs";
+import { vaceGraphs, type VaceGraphs } from "./wan-vace";
 
 export interface Chunking {
   /** The most tokens that one run takes, if a line of the clip has no more. */
@@ -43,15 +44,21 @@ export class Chunks {
     return ditGraphs(target, config, this.shape, textRows, this.count > 1 ? whole : undefined);
   }
 
+  vaceGraphs(target: Target): VaceGraphs {
+    return vaceGraphs(target, this.config, this.shape);
+  }
+
   /** One chunk's rows of a table that has a row for each token. */
   rowsOf({ shape: [, width], data }: Tensor, index: number): Tensor {
     return { shape: [this.rows, width], data: paddedSlice(data, index * this.rows * width, this.rows * width) };
   }
 
+  /** The latents may have any number of channels. */
   cut(latents: Floats, index: number): Tensor {
-    const data = new Float32Array(sizeOf(this.shape));
+    const shape = this.shape.with(0, latents.length / sizeOf(this.latentShape.slice(1)));
+    const data = new Float32Array(sizeOf(shape));
     for (const [here, there] of this.channels(data, latents, index)) here.set(there);
-    return { shape: this.shape, data };
+    return { shape, data };
   }
 
   join(chunks: readonly Tensor[]): Floats {
@@ -64,9 +71,9 @@ export class Chunks {
 
   /** For each channel, equally long views of a chunk and of its place in the clip. */
   private channels(chunk: Floats, clip: Floats, index: number): [Floats, Floats][] {
-    const [small, large] = [chunk, clip].map(({ length }) => length / this.config.channels);
+    const [small, large] = [this.shape, this.latentShape].map((shape) => sizeOf(shape.slice(1)));
     const length = Math.min(small, large - index * small);
     const view = (data: Floats, start: number): Floats => data.subarray(start, start + length);
-    return range(this.config.channels).map((c) => [view(chunk, c * small), view(clip, c * large + index * small)]);
+    return range(clip.length / large).map((c) => [view(chunk, c * small), view(clip, c * large + index * small)]);
   }
 }

@@ -1,13 +1,13 @@
 /** Wan 2.1's diffusion transformer, under Diffusers' weight names. One block graph serves every layer. */
-import type { DitConfig } from "../core/configs";
+import { conditionChannels, type DitConfig } from "../core/configs";
 import type { Bits } from "../core/quantization";
 import { range, sizeOf, type Shape } from "../core/tensor";
 import { concat, type Graph, type Target, type Value, type WeightUse } from "../graph/graph";
 import { define, listingTarget, weightsUnder, type Params } from "../graph/params";
-import { gelu, silu } from "../nn/activations";
+import { exactGelu, gelu, silu } from "../nn/activations";
 import { attention } from "../nn/attention";
 import { linear } from "../nn/linear";
-import { layerNorm, rmsNorm } from "../nn/norm";
+import { layerNorm, learntLayerNorm, rmsNorm } from "../nn/norm";
 import { rotate, type Rotation } from "../nn/rope";
 import { tokenGrid } from "./wan-dit-inputs";
 
@@ -23,11 +23,13 @@ export interface WholeClip {
 type Attended = Record<"k" | "v", Value[]>;
 
 const COARSE = { coarse: true };
+const IMAGE_NORM_EPS = 1e-5;
 
 interface BlockContext {
   /** [6, dim]: shift, scale and gate for attention, then for the feed-forward. */
   time: Value;
   text: { keys: Value; values: Value; bias: Value };
+  image: { keys: Value; values: Value } | undefined;
   rope: Rotation;
   /** Absent when `x` is the whole clip. */
   attended: Attended | undefined;
@@ -37,7 +39,7 @@ export function blockPrefix(layer: number): string {
   return `blocks.${layer}.`;
 }
 
-function dimOf({ heads, headDim }: DitConfig): number {
+export function dimOf({ heads, headDim }: DitConfig): number {
   return heads * headDim;
 }
 
@@ -75,14 +77,25 @@ function selfAttention(p: Params, config: DitConfig, x: Value, { rope, attended 
   return project(p.at("to_out.0"), concat(1, groups));
 }
 
-function crossAttention(p: Params, config: DitConfig, x: Value, { keys, values, bias }: BlockContext["text"]): Value {
+function crossAttention(p: Params, config: DitConfig, x: Value, { text, image }: BlockContext): Value {
+  const { heads } = config;
   const q = normedProjection(p, config, "q", x);
-  return project(p.at("to_out.0"), attention(q, keys, values, { heads: config.heads, bias }));
+  const read = attention(q, text.keys, text.values, { heads, bias: text.bias });
+  return project(p.at("to_out.0"), image ? read.add(attention(q, image.keys, image.values, { heads })) : read);
+}
+
+function embedImage(p: Params, tokens: Value, dim: number): Value {
+  const hidden = linear(p.at("ff.net.0.proj"), learntLayerNorm(p.at("norm1"), tokens, IMAGE_NORM_EPS), tokens.width);
+  return learntLayerNorm(p.at("norm2"), linear(p.at("ff.net.2"), exactGelu(hidden), dim), IMAGE_NORM_EPS);
+}
+
+function imageKeysAndValues(p: Params, config: DitConfig, context: Value): Record<string, Value> {
+  const [keys, imageValues] = ["add_k_proj", "add_v_proj"].map((name) => linear(p.at(name), context, context.width));
+  return { imageKeys: rmsNorm(keys, p.tensor("norm_added_k.weight", [keys.width]), config.eps), imageValues };
 }
 
 function crossAttentionNorm(p: Params, config: DitConfig, x: Value): Value {
-  if (!config.crossAttentionNorm) return x;
-  return layerNorm(x, p.tensor("weight", [x.width]), p.tensor("bias", [x.width]), config.eps);
+  return config.crossAttentionNorm ? learntLayerNorm(p, x, config.eps) : x;
 }
 
 function feedForward(p: Params, config: DitConfig, x: Value): Value {
@@ -95,15 +108,15 @@ function feedForward(p: Params, config: DitConfig, x: Value): Value {
 function block(p: Params, config: DitConfig, x: Value, context: BlockContext): Value {
   const [shift, scale, gate, feedShift, feedScale, feedGate] = modulation(p, 6, context.time);
   x = x.add(selfAttention(p.at("attn1"), config, modulate(config, x, shift, scale), context).mul(gate));
-  x = x.add(crossAttention(p.at("attn2"), config, crossAttentionNorm(p.at("norm2"), config, x), context.text));
+  x = x.add(crossAttention(p.at("attn2"), config, crossAttentionNorm(p.at("norm2"), config, x), context));
   return x.add(feedForward(p.at("ffn"), config, modulate(config, x, feedShift, feedScale)).mul(feedGate));
 }
 
 /** A patch is ordered (channel, row, column) going in and (row, column, channel) coming out. */
-function toPatches(config: DitConfig, latents: Value): Value {
+export function toPatches(config: DitConfig, latents: Value): Value {
   const [frames, rows, columns] = tokenGrid(config, latents.shape);
   return latents
-    .reshape(config.channels, frames * rows, config.patch[0], columns, config.patch[1])
+    .reshape(latents.shape[0], frames * rows, config.patch[0], columns, config.patch[1])
     .transpose(1, 3, 0, 2, 4)
     .reshape(frames * rows * columns, -1);
 }
@@ -129,6 +142,8 @@ export function ditGraphs(
 ): DitGraphs {
   const dim = dimOf(config);
   const tokens = sizeOf(tokenGrid(config, latentShape));
+  const { image } = config;
+  const inputShape = latentShape.with(0, config.channels + (image ? conditionChannels(config) : 0));
   const exact = { exact: true };
   const layerInputs = (graph: Graph): { x: Value; time: Value; rope: Rotation } => {
     const [cos, sin] = ["cos", "sin"].map((name) => graph.input(name, [tokens, config.headDim / 2]));
@@ -138,13 +153,17 @@ export function ditGraphs(
     text: define(target, (p, graph) => {
       const mlp = p.at("condition_embedder.text_embedder");
       const hidden = linear(mlp.at("linear_1"), graph.input("text", [textRows, config.textDim]), dim);
-      return { context: linear(mlp.at("linear_2"), gelu(hidden), dim) };
+      const context = linear(mlp.at("linear_2"), gelu(hidden), dim);
+      if (!image) return { context };
+      const tokens = graph.input("image", [image.tokens, image.dim]);
+      return { context, imageContext: embedImage(p.at("condition_embedder.image_embedder"), tokens, dim) };
     }),
     keys: define(target, (p, graph) => {
       const context = graph.input("context", [textRows, dim]);
       return {
         keys: normedProjection(p.at("attn2"), config, "k", context),
         values: linear(p.at("attn2.to_v"), context, dim),
+        ...(image && imageKeysAndValues(p.at("attn2"), config, graph.input("imageContext", [image.tokens, dim]))),
       };
     }),
     embed: define(target, (p, graph) => {
@@ -152,7 +171,7 @@ export function ditGraphs(
       const hidden = linear(mlp.at("linear_1"), graph.input("sinusoid", [1, config.timeDim]), dim, exact);
       const headTime = linear(mlp.at("linear_2"), silu(hidden), dim, exact);
       return {
-        x: linear(p.at("patch_embedding"), toPatches(config, graph.input("latents", latentShape)), dim, exact),
+        x: linear(p.at("patch_embedding"), toPatches(config, graph.input("latents", inputShape)), dim, exact),
         time: linear(p.at("condition_embedder.time_proj"), silu(headTime), 6 * dim, exact).reshape(6, dim),
         headTime,
       };
@@ -164,7 +183,11 @@ export function ditGraphs(
         range(headGroups).map((group) => graph.input(`${name}.${group}`, [tokens, dim / headGroups]));
       const attended = whole && { k: groups("k", whole), v: groups("v", whole) };
       const { x, time, rope } = layerInputs(graph);
-      return { y: block(p, config, x, { time, text, rope, attended }) };
+      const seen = image && {
+        keys: graph.input("imageKeys", [image.tokens, dim]),
+        values: graph.input("imageValues", [image.tokens, dim]),
+      };
+      return { y: block(p, config, x, { time, text, image: seen, rope, attended }) };
     }),
     ...(whole && {
       share: define(target, (p, graph) => {

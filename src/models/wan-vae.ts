@@ -1,5 +1,5 @@
-/** The decoder of Wan's causal VAE, under Diffusers' weight names. */
-import type { FullDecoderConfig } from "../core/configs";
+/** Wan's causal VAE, under Diffusers' weight names. */
+import type { FullDecoderConfig, FullEncoderConfig } from "../core/configs";
 import { range, type Shape } from "../core/tensor";
 import type { Target, Value } from "../graph/graph";
 import type { Params } from "../graph/params";
@@ -8,6 +8,7 @@ import { attention } from "../nn/attention";
 import { causalConv3d, conv2d, upsample } from "../nn/conv";
 import { rmsNorm } from "../nn/norm";
 import { banded, denormalize, type FrameDecoder, type LayerDefinition, type Level } from "./frame-decoder";
+import { normalize, type EncoderDefinition } from "./frame-encoder";
 
 const POINTWISE = { kernel: 1 };
 
@@ -73,4 +74,47 @@ export function fullDecoder(target: Target, config: FullDecoderConfig, latentFra
     ...config.widths.map((_, index) => level(config, index)),
   ];
   return { ...banded(target, latentFrame, levels, bands), warmUpFrames: 0 };
+}
+
+/** Upstream strides by two in time, and lets the first frame go round. That is every other result of a causal layer. */
+function downsampling(name: string, halvesTime: boolean): LayerDefinition {
+  const shrink = (p: Params, x: Value): Value =>
+    conv2d(p.at(`${name}.resample.1`), x, x.width, { stride: 2, padding: [0, 1] });
+  if (!halvesTime) return { build: shrink };
+  return {
+    build(p, x) {
+      const small = shrink(p, x);
+      return [causalConv3d(p.at(`${name}.time_conv`), small, x.width, POINTWISE), small];
+    },
+    pick: (index) => (index === 0 ? 1 : index % 2 ? undefined : 0),
+  };
+}
+
+/** Gives the mean of the latents. The other half of the channels is their variance. */
+function encoderHead(p: Params, { channels, statistics }: FullEncoderConfig, x: Value): Value {
+  x = causalConv3d(p.at("encoder.conv_out"), silu(norm(p.at("encoder.norm_out"), x)), 2 * channels);
+  return normalize(conv2d(p.at("quant_conv"), x, x.width, POINTWISE).slice(3, 0, channels), statistics);
+}
+
+export function fullEncoder(config: FullEncoderConfig): EncoderDefinition {
+  const { stemWidth, widths, blocks, halvesTime } = config;
+  const nameOf = (level: number, index: number): string => `encoder.down_blocks.${level * (blocks + 1) + index}`;
+  const blocksOf = (level: number): LayerDefinition[] =>
+    range(blocks).map((index) => ({ build: (p, x) => residualBlock(p.at(nameOf(level, index)), x, widths[level]) }));
+  return {
+    trunk: [
+      { build: (p, x) => causalConv3d(p.at("encoder.conv_in"), x.mul(2).add(-1), stemWidth) },
+      ...halvesTime.flatMap((halves, level) => [...blocksOf(level), downsampling(nameOf(level, blocks), halves)]),
+    ],
+    // The stem, then two convolutions a block and a downsampling that looks two rows ahead, at three sizes.
+    reach: 1 + (2 * blocks + 2) * (1 + 2 + 4),
+    tail: [
+      ...blocksOf(halvesTime.length),
+      { build: (p, x) => residualBlock(p.at("encoder.mid_block.resnets.0"), x, x.width) },
+      { build: (p, x) => attentionBlock(p.at("encoder.mid_block.attentions.0"), x) },
+      { build: (p, x) => residualBlock(p.at("encoder.mid_block.resnets.1"), x, x.width) },
+      { build: (p, x) => encoderHead(p, config, x) },
+    ],
+    coolDownFrames: 0,
+  };
 }

@@ -1,7 +1,8 @@
 /** Reads packs from a static host: `index.json`, `<id>/manifest.json` and `<id>/blobs/<sha256>`. */
 import { sha256 } from "../core/bytes";
 import { TabreelError } from "../core/errors";
-import { ModelIndex, parseManifest, type BlobRef, type Manifest, type ModelSummary } from "../core/manifest";
+import { asModel, ModelIndex, parsePack } from "../core/manifest";
+import type { BlobRef, Manifest, ModelSummary, Pack } from "../core/manifest";
 import type { Bytes } from "../core/tensor";
 import { parseJson, validate } from "../core/validate";
 import { download, HttpError, type DownloadOptions, type Patience } from "./download";
@@ -19,29 +20,30 @@ async function fetchText(url: string, signal: AbortSignal | undefined, patience?
   return new Blob(chunks).text();
 }
 
-export async function fetchIndex(models: string, signal?: AbortSignal, patience?: Patience): Promise<ModelSummary[]> {
-  const url = `${models}index.json`;
-  return validate(
-    ModelIndex,
-    parseJson(await fetchText(url, signal, patience), "invalid-pack", url),
-    "invalid-pack",
-    url,
-  ).models;
+/** The models, and then the helpers. */
+export async function fetchAllPacks(host: string, signal?: AbortSignal, patience?: Patience): Promise<ModelSummary[]> {
+  const url = `${host}index.json`;
+  const json = parseJson(await fetchText(url, signal, patience), "invalid-pack", url);
+  const { models, helpers = [] } = validate(ModelIndex, json, "invalid-pack", url);
+  return [...models, ...helpers];
 }
 
-export async function fetchManifest(
-  models: string,
-  id: string,
-  signal?: AbortSignal,
-  patience?: Patience,
-): Promise<Manifest> {
+export async function fetchIndex(models: string, signal?: AbortSignal, patience?: Patience): Promise<ModelSummary[]> {
+  return (await fetchAllPacks(models, signal, patience)).filter(({ kind }) => !kind);
+}
+
+export async function fetchPack(models: string, id: string, signal?: AbortSignal, patience?: Patience): Promise<Pack> {
   const url = `${packUrl(models, id)}manifest.json`;
   try {
-    return parseManifest(await fetchText(url, signal, patience), url);
+    return parsePack(await fetchText(url, signal, patience), url);
   } catch (error) {
     if (!(error instanceof HttpError && error.status === 404)) throw error;
     throw new TabreelError("model-not-found", `${models} has no model named ${id}.`);
   }
+}
+
+export async function fetchManifest(...where: Parameters<typeof fetchPack>): Promise<Manifest> {
+  return asModel(await fetchPack(...where));
 }
 
 interface BlobOptions extends Pick<DownloadOptions, "signal" | "patience"> {

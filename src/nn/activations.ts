@@ -5,8 +5,17 @@ export function gelu(x: Value): Value {
   return x.apply("com.microsoft:FastGelu");
 }
 
-export function silu(x: Value): Value {
-  return x.apply("com.microsoft:QuickGelu", [], { alpha: { float: 1 } });
+export function exactGelu(x: Value): Value {
+  return x.apply("Gelu");
+}
+
+/** x · sigmoid(steepness · x). */
+export function silu(x: Value, steepness = 1): Value {
+  return x.apply("com.microsoft:QuickGelu", [], { alpha: { float: steepness } });
+}
+
+export function leakyRelu(x: Value, slope: number): Value {
+  return x.apply("LeakyRelu", [], { alpha: { float: slope } });
 }
 
 export function relu(x: Value): Value {

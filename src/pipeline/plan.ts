@@ -1,22 +1,24 @@
-import { FRAMES_PER_LATENT, PIXELS_PER_LATENT, RCM_MAX_STEPS } from "../core/configs";
+import { shownCount } from "../conditioning/timing";
+import { FRAMES_PER_LATENT, PIXELS_PER_LATENT, RCM_MAX_STEPS, type RifeConfig, type VaceConfig } from "../core/configs";
 import { TabreelError } from "../core/errors";
 import type { Notice } from "../core/events";
-import { blobsOf, bytesOf, decodersOf, type BlobRef, type DecoderPart, type Manifest } from "../core/manifest";
-import {
-  DEFAULT_MEMORY,
-  randomSeed,
-  type BackendChoice,
-  type PrecisionChoice,
-  type ValidRequest,
-} from "../core/request";
-import { roundUp, type Shape, type Size } from "../core/tensor";
+import type { Inputs } from "../core/inputs";
+import { blobsOf, bytesOf, decodersOf, defaultParts, encodersOf } from "../core/manifest";
+import type { BlobRef, DecoderPart, EncoderPart, Helper, Manifest, Part } from "../core/manifest";
+import { DEFAULT_MEMORY, randomSeed } from "../core/request";
+import type { BackendChoice, EditingFields, PrecisionChoice, ValidRequest } from "../core/request";
+import { sizeOf, type Shape, type Size } from "../core/tensor";
 import type { OutputFormat } from "../stages/types";
+import { refuse } from "./plan-source";
+import { encodingOf, storyboardOf, type Storyboard } from "./storyboard";
 
 /** A little over 1280×720×81, the largest clip that any Wan 2.1 model was trained on. */
 const MOST_TOKENS = 80_000;
+/** Each prompt that the text encoder takes through a layer needs buffers of its own. */
+export const PROMPTS_AT_ONCE = 8;
 
-/** A request with every default filled in. It is a valid request itself, and makes the same clip again. */
-export interface Settings {
+/** A request with every default filled in. It is a valid request itself, and with the same inputs makes the same clip. */
+export interface Settings extends EditingFields {
   model: string;
   prompt: string;
   negativePrompt: string;
@@ -31,7 +33,10 @@ export interface Settings {
 /** What a caller is told about a job before it starts. */
 export interface Plan {
   settings: Settings;
+  /** Of the finished clip. */
   fps: number;
+  frames: number;
+  segments: number;
   tokens: number;
   /** The weights that this clip needs, and how much of that is not in the browser yet. */
   modelBytes: number;
@@ -53,6 +58,12 @@ export interface PlanOptions {
   previews: boolean;
 }
 
+/** What the request's pictures and clips turned out to be, and the pack that interpolates, if there is one. */
+export interface Resources {
+  inputs?: Inputs;
+  interpolator?: { id: string; manifest: Helper } | undefined;
+}
+
 /** Everything about a job that can be known before it starts. */
 export interface JobPlan {
   manifest: Manifest;
@@ -64,41 +75,50 @@ export interface JobPlan {
   format: OutputFormat;
   omitPrompt: boolean;
   size: Size;
-  /** The networks work on a clip padded to their strides, which is trimmed afterwards. */
+  storyboard: Storyboard;
+  shownFrames: number;
+  /** The latents of the whole clip, padded to the networks' strides. The frames are trimmed afterwards. */
   latentShape: Shape;
+  /** What the DiT works on at once: a segment's latents, after those of any reference pictures. */
+  segmentShape: Shape;
   tokens: number;
-  /** The prompt and, with guidance, the negative prompt. */
+  /** The prompt, with guidance the negative prompt, and then the later segments' prompts. */
   prompts: string[];
+  /** The DiT's passes in a step. */
+  passes: number;
+  /** The steps that run, if sampling starts from a source. */
+  sourceSteps: number | undefined;
+  encoder: EncoderPart | undefined;
+  vace: Part<VaceConfig> | undefined;
   decoder: DecoderPart;
   previewDecoder: DecoderPart | undefined;
+  helper: Resources["interpolator"];
+  interpolator: Part<RifeConfig> | undefined;
+  /** Of the model's own pack. */
   blobs: BlobRef[];
   notices: Notice[];
-}
-
-function refuse(detail: string): never {
-  throw new TabreelError("invalid-request", detail);
 }
 
 function* noticesFor(
   request: ValidRequest,
   { title, bestAt, defaults, parts }: Manifest,
-  settings: Settings,
-  size: Size,
+  { askedSize: asked, size, segmentFrames, made }: Storyboard,
+  guidance: number,
 ): Generator<Notice> {
-  const asked = request.size ?? defaults.size;
   if (asked.width !== size.width || asked.height !== size.height) {
     const message = `MP4 video needs even sides, so the clip will be ${size.width}×${size.height}, not ${asked.width}×${asked.height}.`;
     yield { code: "size-changed", message };
   }
+  if (made === 0) return;
   const within = (value: number, [least, most]: [number, number]): boolean => value >= least && value <= most;
-  if (bestAt && !(within(size.width * size.height, bestAt.pixels) && within(settings.frames, bestAt.frames))) {
+  if (bestAt && !(within(size.width * size.height, bestAt.pixels) && within(segmentFrames, bestAt.frames))) {
     const best = `${defaults.size.width}×${defaults.size.height} and ${defaults.frames} frames`;
     yield {
       code: "untrained-shape",
       message: `${title} may give poor pictures at this size or length. It does well at ${best}.`,
     };
   }
-  if (request.negativePrompt && settings.guidance <= 1) {
+  if (request.negativePrompt && guidance <= 1) {
     yield { code: "negative-prompt-unused", message: "The negative prompt has no effect unless guidance is above 1." };
   }
   if (request.precision === "fp16" && !parts.dit.bits) {
@@ -106,47 +126,82 @@ function* noticesFor(
   }
 }
 
+/** The first of a pack's encoders or decoders, or the kind that was asked for. */
+function choose<Choice extends { kind: string }>(
+  role: "encoder" | "decoder",
+  all: Choice[],
+  request: ValidRequest,
+): Choice {
+  return (
+    all.find(({ kind }) => kind === (request[role] ?? kind)) ??
+    refuse(`${role} must be ${all[0].kind} for ${request.model}, which has no other.`)
+  );
+}
+
+function shapesOf({ parts }: Manifest, board: Storyboard): Pick<JobPlan, "latentShape" | "segmentShape" | "tokens"> {
+  const { size, made, segmentFrames, references } = board;
+  const { channels, patch } = parts.dit.config;
+  const grid = [size.height, size.width].map((side, axis) => Math.ceil(side / PIXELS_PER_LATENT / patch[axis]));
+  const latentsOf = (frames: number): number => Math.ceil((frames + FRAMES_PER_LATENT - 1) / FRAMES_PER_LATENT);
+  const shapeOf = (latents: number): Shape => [channels, latents, grid[0] * patch[0], grid[1] * patch[1]];
+  const atOnce = latentsOf(segmentFrames) + references.length;
+  if (made > 0 && atOnce * sizeOf(grid) > MOST_TOKENS) {
+    const [needed, most] = [atOnce * sizeOf(grid), MOST_TOKENS].map((count) => count.toLocaleString("en"));
+    const advice = parts.vace || parts.clip ? "Lower the size or segmentFrames." : "Lower the size or the frames.";
+    refuse(
+      `${segmentFrames} frames at ${size.width}×${size.height} are ${needed} tokens, and a clip can have ${most}. ${advice}`,
+    );
+  }
+  return {
+    latentShape: shapeOf(latentsOf(made)),
+    segmentShape: shapeOf(atOnce),
+    tokens: latentsOf(made) * sizeOf(grid),
+  };
+}
+
 /** Fixes every shape and default, and refuses what cannot run. */
-export function planJob(request: ValidRequest, manifest: Manifest, { format, previews }: PlanOptions): JobPlan {
+export function planJob(
+  request: ValidRequest,
+  manifest: Manifest,
+  { format, previews }: PlanOptions,
+  { inputs = {}, interpolator }: Resources = {},
+): JobPlan {
   const { defaults, parts, sampler } = manifest;
   const { model, prompt, negativePrompt = defaults.negativePrompt, seed = randomSeed() } = request;
-  const { frames = defaults.frames, steps = defaults.steps, guidance = defaults.guidance } = request;
+  const { steps = defaults.steps, guidance = defaults.guidance } = request;
   if (sampler.kind === "rcm" && steps > RCM_MAX_STEPS) {
     refuse(`steps must be between 1 and ${RCM_MAX_STEPS} for ${model}; got ${steps}.`);
   }
-  const decoders = decodersOf(manifest);
-  const decoder =
-    decoders.find(({ kind }) => kind === (request.decoder ?? kind)) ??
-    refuse(`decoder must be ${decoders[0].kind} for ${model}, which has no other.`);
-  const previewDecoder = previews ? decoders[0] : undefined;
-
-  const asked = request.size ?? defaults.size;
-  const step = format === "mp4" ? 2 : 1;
-  const size = { width: roundUp(asked.width, step), height: roundUp(asked.height, step) };
-  const { channels, patch } = parts.dit.config;
-  const [rows, columns] = [size.height, size.width].map((side, axis) =>
-    Math.ceil(side / PIXELS_PER_LATENT / patch[axis]),
-  );
-  const latentFrames = 1 + Math.ceil((frames - 1) / FRAMES_PER_LATENT);
-  const tokens = latentFrames * rows * columns;
-  if (tokens > MOST_TOKENS) {
-    const [needed, most] = [tokens, MOST_TOKENS].map((count) => count.toLocaleString("en"));
-    refuse(
-      `${frames} frames at ${size.width}×${size.height} are ${needed} tokens, and a clip can have ${most}. Lower the size or the frames.`,
-    );
+  const decoder = choose("decoder", decodersOf(manifest), request);
+  const storyboard = storyboardOf(request, manifest, { format, seed, inputs });
+  const { size, segments, source, copied, made, rates, interpolates } = storyboard;
+  if (interpolates && !interpolator) {
+    const advice = "Run: tabreel pull rife, where the models are served.";
+    throw new TabreelError("model-not-found", `going from ${rates.made} to ${rates.shown} fps needs RIFE. ${advice}`);
   }
+  const helper = interpolates ? interpolator : undefined;
+  const encodings = segments.flatMap((_, index) => encodingOf(storyboard, manifest, index) ?? []);
+  const encoder = encodings.length > 0 ? choose("encoder", encodersOf(manifest), request) : undefined;
+  const vace = encodings.some(({ kind }) => kind === "control") ? parts.vace : undefined;
+  const previewDecoder = previews && made > 0 ? decodersOf(manifest)[0] : undefined;
+  const used = [parts.tokenizer, parts.text, parts.dit, decoder, previewDecoder, encoder, vace, parts.clip];
+  // A demo is small, and once it has run it works offline in every mode.
+  const needed = made > 0 ? [...used, ...(manifest.demo ? defaultParts(manifest) : [])] : [];
 
-  const dimensions = `${size.width}x${size.height}`;
+  const guiding = guidance > 1 ? [prompt, negativePrompt] : [prompt];
+  const later = new Set(
+    segments.flatMap(({ prompt }) => (prompt === undefined || guiding.includes(prompt) ? [] : prompt)),
+  );
   const settings = {
-    model,
-    prompt,
-    negativePrompt,
-    size: dimensions,
-    frames,
-    steps,
-    guidance,
-    seed,
-    decoder: decoder.kind,
+    ...{ model, prompt, negativePrompt, size: `${size.width}x${size.height}`, frames: made || copied },
+    ...{
+      steps,
+      guidance,
+      seed,
+      decoder: decoder.kind,
+      ...storyboard.fields,
+      ...(encoder && { encoder: encoder.kind }),
+    },
   };
   return {
     manifest,
@@ -157,16 +212,29 @@ export function planJob(request: ValidRequest, manifest: Manifest, { format, pre
     format,
     omitPrompt: request.omitPrompt ?? false,
     size,
-    latentShape: [channels, latentFrames, rows * patch[0], columns * patch[1]],
-    tokens,
-    prompts: guidance > 1 ? [prompt, negativePrompt] : [prompt],
-    decoder,
-    previewDecoder,
-    blobs: blobsOf([parts.tokenizer, parts.text, parts.dit, decoder, previewDecoder ?? decoder]),
-    notices: [...noticesFor(request, manifest, settings, size)],
+    storyboard,
+    shownFrames: shownCount(rates, copied + made),
+    ...shapesOf(manifest, storyboard),
+    prompts: [...guiding, ...later],
+    passes: guiding.length,
+    sourceSteps: source && source.strength < 1 ? Math.max(1, Math.floor(steps * source.strength)) : undefined,
+    ...{ encoder, vace, decoder, previewDecoder, helper, interpolator: helper?.manifest.parts.interpolator },
+    blobs: blobsOf(needed.filter((part) => part !== undefined)),
+    notices: [
+      ...noticesFor(request, manifest, storyboard, guidance),
+      ...(source?.notices.filter(({ code }) => format === "mp4" || code !== "no-sound") ?? []),
+    ],
   };
 }
 
-export function summarizePlan({ settings, manifest, tokens, blobs, notices }: JobPlan, missing: BlobRef[]): Plan {
-  return { settings, fps: manifest.fps, tokens, modelBytes: bytesOf(blobs), downloadBytes: bytesOf(missing), notices };
+/** Those of the model and of its helper. */
+export function allBlobsFor({ blobs, interpolator }: JobPlan): BlobRef[] {
+  return [...blobs, ...(interpolator?.blobs ?? [])];
+}
+
+export function summarizePlan(plan: JobPlan, missing: BlobRef[]): Plan {
+  const { settings, storyboard, shownFrames: frames, tokens, notices } = plan;
+  const [modelBytes, downloadBytes] = [allBlobsFor(plan), missing].map(bytesOf);
+  const [fps, segments] = [storyboard.rates.shown, storyboard.segments.length];
+  return { settings, fps, frames, segments, tokens, modelBytes, downloadBytes, notices };
 }

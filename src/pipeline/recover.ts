@@ -3,7 +3,7 @@ import { formatBytes } from "../core/bytes";
 import { TabreelError } from "../core/errors";
 import type { Notice } from "../core/events";
 import type { PrecisionChoice } from "../core/request";
-import type { Cache } from "./generate";
+import type { Cache } from "./run-stage";
 
 /** A loss is forgiven once a step has finished after it. */
 const MOST_LOSSES_IN_A_ROW = 3;
@@ -61,6 +61,7 @@ export function remembering(cache: Cache): Cache {
       kept.set(key, value);
       return cache.set(key, value);
     },
+    release: (key) => void kept.delete(key),
     async delete(key) {
       kept.delete(key);
       await cache.delete?.(key);

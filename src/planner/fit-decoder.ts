@@ -17,12 +17,19 @@ export interface DecoderFit {
   frameWork: Work;
 }
 
-interface Option extends DecoderFit {
+/** What a network takes when its frames are cut into some number of bands. */
+export interface BandOption {
+  bytes: number;
   largestBuffer: number;
   runs: Work[];
 }
 
-function optionFor(kernels: Kernels, part: DecoderPart, [channels, , height, width]: Shape, count: number): Option {
+function optionFor(
+  kernels: Kernels,
+  part: DecoderPart,
+  [channels, , height, width]: Shape,
+  count: number,
+): DecoderFit & BandOption {
   const { layers, bands, warmUpFrames } = buildDecoder({ kernels }, part, [1, height, width, channels], count);
   const costs = layers.map(({ graph }) => costOf(graph));
   const pool = new Pool();
@@ -50,22 +57,30 @@ function optionFor(kernels: Kernels, part: DecoderPart, [channels, , height, wid
 }
 
 /** Cuts frames into the fewest bands that fit. Each band adds the work of the rows around it. */
-export function fitDecoder(
-  kernels: Kernels,
+export function fewestBands<Option extends BandOption>(
   { largestBuffer, longestRun, speed }: Abilities,
-  part: DecoderPart,
-  latentShape: Shape,
   room: number,
-): DecoderFit | undefined {
+  optionWith: (bands: number) => Option,
+): Option | undefined {
   const slowest = ({ runs }: Option): number =>
     speed ? Math.max(...runs.map((run) => secondsFor(run, speed.rates))) : 0;
   let unavoidable: number | undefined;
   for (const count of BAND_COUNTS) {
-    const option = optionFor(kernels, part, latentShape, count);
+    const option = optionWith(count);
     if (option.bytes > room || option.largestBuffer > largestBuffer) continue;
     if (slowest(option) <= longestRun) return option;
-    unavoidable ??= slowest(optionFor(kernels, part, latentShape, Math.max(...BAND_COUNTS)));
+    unavoidable ??= slowest(optionWith(Math.max(...BAND_COUNTS)));
     if (slowest(option) <= UNAVOIDABLE_SLACK * unavoidable) return option;
   }
   return undefined;
+}
+
+export function fitDecoder(
+  kernels: Kernels,
+  abilities: Abilities,
+  part: DecoderPart,
+  latentShape: Shape,
+  room: number,
+): DecoderFit | undefined {
+  return fewestBands(abilities, room, (count) => optionFor(kernels, part, latentShape, count));
 }

@@ -16,6 +16,7 @@ export interface DitJob {
   latentShape: Shape;
   textRows: number;
   prompts: number;
+  vaceBlocks?: number | undefined;
 }
 
 export interface DitFit {
@@ -32,13 +33,16 @@ interface Option {
   chunking: Chunking;
   outerBytes: number;
   layerBytes: number;
+  /** What a VACE block has more than a layer. */
+  hintBytes: number;
   scratchBytes: number;
   largestBuffer: number;
   longestRun: Work;
   work: Work;
 }
 
-function optionFor(kernels: Kernels, { part, latentShape, textRows, prompts }: DitJob, wanted: Chunking): Option {
+function optionFor(kernels: Kernels, job: DitJob, wanted: Chunking): Option {
+  const { part, latentShape, textRows, prompts, vaceBlocks = 0 } = job;
   const { config, bits } = part;
   const chunks = new Chunks(config, latentShape, wanted);
   const graphs = chunks.graphs({ kernels, bits }, textRows);
@@ -46,21 +50,28 @@ function optionFor(kernels: Kernels, { part, latentShape, textRows, prompts }: D
   const costs = [text, keys, embed, block, head, ...(graphs.share ? [graphs.share] : [])].map(costOf);
   const [textCost, keysCost, embedCost, blockCost, headCost] = costs;
   const shareCost = costs.at(5);
+  const vace = vaceBlocks > 0 ? Object.values(chunks.vaceGraphs({ kernels, bits })).map(costOf) : [];
+  const [controlCost, hintCost] = [vace.at(0), vace.at(1)];
+  costs.push(...vace);
+  const layers = config.layers + vaceBlocks;
 
   const dim = config.heads * config.headDim;
   const floats = (...shape: number[]): number => bufferBytes({ shape });
-  const pool = new Pool().serve(...costs.map(({ pool }) => pool)).add(floats(chunks.rows, dim), chunks.count);
+  const pool = new Pool()
+    .serve(...costs.map(({ pool }) => pool))
+    .add(floats(chunks.rows, dim), (vaceBlocks > 0 ? 2 : 1) * chunks.count);
   const tokens = chunks.count * chunks.rows;
   const own = {
     attended: graphs.share ? floats(2, tokens, dim) : 0,
     rope: floats(tokens, config.headDim),
-    texts: floats(prompts, config.layers, 2, textRows, dim),
+    texts: floats(prompts, layers, 2, textRows + (config.image?.tokens ?? 0), dim),
     velocity: floats(...latentShape),
   };
-  const runs = chunks.count * config.layers;
+  const runs = chunks.count * layers;
   return {
     chunking: { rows: chunks.rows, headGroups: graphs.share ? wanted.headGroups : 1 },
-    outerBytes: textCost.weightBytes + embedCost.weightBytes + headCost.weightBytes,
+    outerBytes: textCost.weightBytes + embedCost.weightBytes + headCost.weightBytes + (controlCost?.weightBytes ?? 0),
+    hintBytes: hintCost?.weightBytes ?? 0,
     layerBytes: keysCost.weightBytes + blockCost.weightBytes + (shareCost?.weightBytes ?? 0),
     scratchBytes: pool.bytes + sum(Object.values(own)),
     largestBuffer: Math.max(...costs.map(({ largestBuffer }) => largestBuffer)),
@@ -70,6 +81,8 @@ function optionFor(kernels: Kernels, { part, latentShape, textRows, prompts }: D
       [runs, shareCost?.work ?? {}],
       [runs, blockCost.work],
       [chunks.count, headCost.work],
+      [chunks.count, controlCost?.work ?? {}],
+      [chunks.count * vaceBlocks, hintCost?.work ?? {}],
     ),
   };
 }
@@ -100,14 +113,18 @@ function* optionsFor(
 
 /** Keeps all the weights on the device if some fair chunk allows it, and otherwise as many layers as fit. */
 export function fitDit(kernels: Kernels, abilities: Abilities, job: DitJob, room: number): DitFit | undefined {
-  const { layers } = job.part.config;
+  const { vaceBlocks = 0 } = job;
+  const layers = job.part.config.layers + vaceBlocks;
   let streaming: DitFit | undefined;
-  for (const { chunking, outerBytes, layerBytes, scratchBytes, work } of optionsFor(kernels, abilities, job)) {
+  for (const option of optionsFor(kernels, abilities, job)) {
+    const { chunking, layerBytes, scratchBytes, work } = option;
+    const outerBytes = option.outerBytes + vaceBlocks * option.hintBytes;
     if (streaming && chunking.rows < LEAST_THRIFTY_ROWS) break;
     const slots = Math.min(layers, Math.floor((room - outerBytes - scratchBytes) / layerBytes));
-    if (slots < 1) continue;
-    // Streamed layers take turns in one slot.
-    const residentLayers = slots === layers ? layers : slots - 1;
+    // Streamed layers take turns in one slot, and streamed VACE blocks in another.
+    const turns = vaceBlocks > 0 && slots <= job.part.config.layers ? 2 : 1;
+    if (slots < turns) continue;
+    const residentLayers = slots === layers ? layers : slots - turns;
     const bytes = outerBytes + slots * layerBytes + scratchBytes;
     const streamedBytes = (layers - residentLayers) * layerBytes;
     const fit = { layout: { ...chunking, residentLayers }, bytes, scratchBytes, work, streamedBytes };

@@ -9,9 +9,9 @@ import { sizeOf, type Elements, type Floats, type Tensor } from "../core/tensor"
 import type { Graph, Value } from "../graph/graph";
 import type { Port } from "../graph/onnx";
 import { define, type Params } from "../graph/params";
-import { gelu, relu, silu, softClamp } from "../nn/activations";
+import { exactGelu, gelu, leakyRelu, relu, silu, softClamp } from "../nn/activations";
 import { attention, bucketBias } from "../nn/attention";
-import { causalConv3d, conv2d, upsample } from "../nn/conv";
+import { causalConv3d, conv2d, pixelShuffle, resize, sampleAt, transposedConv2d, upsample } from "../nn/conv";
 import { linear } from "../nn/linear";
 import { layerNorm, rmsNorm } from "../nn/norm";
 import { rotate } from "../nn/rope";
@@ -68,6 +68,13 @@ const CHECKS: Record<string, Check> = {
       return conv2d(p.at("c"), conv2d(p.at("b"), x, 32, { kernel: 1 }), 3);
     },
   },
+  "strides and resizing": {
+    build(p, graph) {
+      const x = conv2d(p.at("a"), exactGelu(graph.input("x", [1, 6, 10, 15])), 8, { stride: 2, padding: [0, 1] });
+      return resize(pixelShuffle(transposedConv2d(p.at("b"), leakyRelu(x, 0.2), 16)), 0.5);
+    },
+  },
+  warping: { build: (_, graph) => sampleAt(graph.input("x", [1, 6, 10, 7]), graph.input("places", [1, 6, 10, 2])) },
 };
 
 /** Long enough for a sum in fp16 to show. */

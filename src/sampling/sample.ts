@@ -21,16 +21,24 @@ async function* rcm(
   sigmas: readonly number[],
   noise: () => Floats,
   state: SamplerState,
+  source: Floats | undefined,
 ): Trajectory {
   for (const [step, sigma] of sigmas.slice(0, -1).entries()) {
     // A finished step still draws its noise, so that the later ones get theirs.
     const fresh = noise();
     if (step < state.step) continue;
-    const x = state.clean ? mix([1 - sigma, state.clean], [sigma, fresh]) : mix([sigma, fresh]);
+    const guess = state.clean ?? source;
+    const x = guess ? mix([1 - sigma, guess], [sigma, fresh]) : mix([sigma, fresh]);
     const clean = predictClean(x, sigma, await velocity(x, sigma * TIMESTEPS));
     Object.assign(state, { step: step + 1, clean });
     yield clean;
   }
+}
+
+/** Latents to start from, at the noise level that lies this many steps before the end. */
+export interface Source {
+  latents: Floats;
+  steps: number;
 }
 
 /** `noise` draws one latent's worth, from the start of its stream even when `state` resumes a run. */
@@ -40,14 +48,16 @@ export function sample(
   velocity: Velocity,
   noise: () => Floats,
   state: SamplerState = { step: 0 },
+  source?: Source,
 ): Trajectory {
-  const sigmas = schedule(config, steps);
+  const sigmas = schedule(config, steps).slice(steps - (source?.steps ?? steps));
+  const first = (): Floats => (source ? mix([1 - sigmas[0], source.latents], [sigmas[0], noise()]) : noise());
   switch (config.kind) {
     case "rcm":
-      return rcm(velocity, sigmas, noise, state);
+      return rcm(velocity, sigmas, noise, state, source?.latents);
     case "euler":
-      return euler(velocity, sigmas, noise(), state);
+      return euler(velocity, sigmas, first(), state);
     case "unipc":
-      return unipc(velocity, sigmas, noise(), config.order, state);
+      return unipc(velocity, sigmas, first(), config.order, state);
   }
 }

@@ -1,6 +1,6 @@
 import { required } from "../core/errors";
 import { seededNoise } from "../core/noise";
-import { rootMeanSquare, sizeOf, type Tensor } from "../core/tensor";
+import { rootMeanSquare, sizeOf, type Floats, type Tensor } from "../core/tensor";
 import { guided, type Velocity } from "../sampling/flow";
 import { sample } from "../sampling/sample";
 import type { Dit } from "./dit";
@@ -8,13 +8,15 @@ import { latentFrame } from "./latents";
 import type { DenoiseInput, OnProgress, OnStep } from "./types";
 
 export async function denoise(dit: Dit, input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor> {
-  const { latentShape, texts, steps } = input;
+  const { latentShape, texts, steering } = input;
+  const source = steering?.source && { latents: steering.source.data, steps: input.sourceSteps ?? input.steps };
+  const steps = source?.steps ?? input.steps;
   const state = { step: 0, ...input.resume };
   const blocksInStep = texts.length * input.dit.config.layers;
   let done = state.step * blocksInStep;
   const report = (): void | Promise<void> => onProgress("running", done++, steps * blocksInStep);
   await report();
-  const prepared = await dit.prepare(latentShape, texts, report, input.layout);
+  const prepared = await dit.prepare(latentShape, texts, report, input.layout, steering);
   const [positive, negative] = prepared.velocities;
   const steer = texts.length > 1 ? guided(positive, negative, input.guidance) : positive;
   let velocityNorm = 0;
@@ -25,7 +27,8 @@ export async function denoise(dit: Dit, input: DenoiseInput, onProgress: OnProgr
   };
 
   const noise = seededNoise(input.seed);
-  for await (const data of sample(input.sampler, steps, velocity, () => noise(sizeOf(latentShape)), state)) {
+  const draw = (): Floats => noise(sizeOf(latentShape));
+  for await (const data of sample(input.sampler, input.steps, velocity, draw, state, source)) {
     await onStep(state.step, latentFrame({ shape: latentShape, data }, 0), { checkpoint: { ...state }, velocityNorm });
   }
   await prepared.dispose();

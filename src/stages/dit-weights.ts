@@ -1,36 +1,38 @@
-import type { DitConfig } from "../core/configs";
-import type { Part } from "../core/manifest";
+import type { DitConfig, VaceConfig } from "../core/configs";
+import type { Contents, Part } from "../core/manifest";
 import { inTurn, type Bindings, type Runtime } from "../core/runtime";
 import { range } from "../core/tensor";
-import { blockPrefix, smallestDitGraphs, type DitGraphs } from "../models/wan-dit";
+import type { Graph } from "../graph/graph";
+import { blockPrefix, smallestDitGraphs } from "../models/wan-dit";
+import { smallestVaceGraphs, vacePrefix } from "../models/wan-vace";
 import type { OnProgress } from "./types";
 import { Weights, type ReadBlob } from "./weights";
 
-/** The DiT's weights. The first layers stay on the device, and any others are read again for each pass. */
-export class DitWeights {
+/** The graphs that take a stack's weights: once, for each layer and prompt, and for each layer and pass. */
+type StackGraphs = Record<"outer" | "keys" | "block", Graph[]>;
+
+/** A stack of blocks' weights. The first layers stay on the device, and any others are read again for each pass. */
+export class StackWeights {
   /** Those of the graphs that are not a layer's. */
   outer: Bindings = {};
   private readonly resident: Bindings[] = [];
   private readonly weights: Weights;
-  private readonly graphs: DitGraphs;
-  private readonly prefixes: string[];
 
   constructor(
     private readonly runtime: Runtime,
     readBlob: ReadBlob,
-    part: Part<DitConfig>,
+    part: Contents,
+    private readonly graphs: StackGraphs,
+    private readonly prefixes: string[],
   ) {
     this.weights = new Weights(part, readBlob);
-    this.graphs = smallestDitGraphs(part.config, part.bits);
-    this.prefixes = range(part.config.layers).map(blockPrefix);
   }
 
   async load(residentLayers: number, onProgress: OnProgress): Promise<void> {
-    const { runtime, weights, resident } = this;
-    const { text, embed, head, keys, block } = this.graphs;
-    for await (const outer of weights.bindEach(runtime, [text, embed, head], [""])) this.outer = outer;
+    const { runtime, weights, resident, graphs } = this;
+    for await (const outer of weights.bindEach(runtime, graphs.outer, [""])) this.outer = outer;
     const prefixes = this.prefixes.slice(0, residentLayers);
-    for await (const layer of weights.bindEach(runtime, [keys, block], prefixes)) {
+    for await (const layer of weights.bindEach(runtime, [...graphs.keys, ...graphs.block], prefixes)) {
       await onProgress("loading", resident.push(layer), prefixes.length);
     }
   }
@@ -39,9 +41,29 @@ export class DitWeights {
   async *layers(graph: "keys" | "block"): AsyncGenerator<[number, Bindings], void> {
     yield* this.resident.entries();
     let index = this.resident.length;
-    for await (const layer of this.weights.stream(this.runtime, [this.graphs[graph]], this.prefixes.slice(index))) {
+    for await (const layer of this.weights.stream(this.runtime, this.graphs[graph], this.prefixes.slice(index))) {
       yield [index++, layer];
     }
+  }
+}
+
+export class DitWeights extends StackWeights {
+  constructor(runtime: Runtime, readBlob: ReadBlob, part: Part<DitConfig>) {
+    const { text, embed, head, keys, block } = smallestDitGraphs(part.config, part.bits);
+    const graphs = { outer: [text, embed, head], keys: [keys], block: [block] };
+    super(runtime, readBlob, part, graphs, range(part.config.layers).map(blockPrefix));
+  }
+}
+
+export class VaceWeights extends StackWeights {
+  /** The DiT's layers that take a hint. */
+  readonly feeds: number[];
+
+  constructor(runtime: Runtime, readBlob: ReadBlob, part: Part<VaceConfig>, config: DitConfig) {
+    const { control, hint, keys, block } = smallestVaceGraphs(config, part.bits);
+    const graphs = { outer: [control], keys: [keys], block: [block, hint] };
+    super(runtime, readBlob, part, graphs, range(part.config.layers.length).map(vacePrefix));
+    this.feeds = part.config.layers;
   }
 }
 

@@ -1,5 +1,5 @@
 /** Latents are [channels, frames, height, width], as upstream has them. */
-import type { Tensor } from "../core/tensor";
+import { joinFloats, range, sum, type Tensor } from "../core/tensor";
 
 /** One frame, as latents of their own. */
 export function latentFrame({ shape: [channels, frames, height, width], data }: Tensor, index: number): Tensor {
@@ -17,4 +17,33 @@ export function channelsLast({ shape: [channels, , height, width], data }: Tenso
     shape: [1, height, width, channels],
     data: data.map((_, i) => data[(i % channels) * area + Math.floor(i / channels)]),
   };
+}
+
+/** The inverse of `channelsLast`. */
+export function channelsFirst({ shape: [, height, width, channels], data }: Tensor): Tensor {
+  const area = height * width;
+  return {
+    shape: [channels, 1, height, width],
+    data: data.map((_, i) => data[(i % area) * channels + Math.floor(i / area)]),
+  };
+}
+
+export function joinInTime(clips: readonly Tensor[]): Tensor {
+  const [channels] = clips[0].shape;
+  const planes = range(channels).flatMap((channel) =>
+    clips.map(({ data }) =>
+      data.subarray((channel * data.length) / channels, ((channel + 1) * data.length) / channels),
+    ),
+  );
+  return { shape: clips[0].shape.with(1, sum(clips.map(({ shape }) => shape[1]))), data: joinFloats(planes) };
+}
+
+export function joinChannels(clips: readonly Tensor[]): Tensor {
+  const shape = clips[0].shape.with(0, sum(clips.map(({ shape }) => shape[0])));
+  return { shape, data: joinFloats(clips.map(({ data }) => data)) };
+}
+
+export function withoutFirstFrames(latents: Tensor, count: number): Tensor {
+  if (count === 0) return latents;
+  return joinInTime(range(latents.shape[1] - count).map((index) => latentFrame(latents, count + index)));
 }

@@ -1,8 +1,11 @@
 /** What goes into and comes out of each stage. All of it is plain data, which can cross to a worker. */
-import type { DitConfig, SamplerConfig, TextConfig } from "../core/configs";
+import type { Scene } from "../conditioning/scene";
+import type { Rates } from "../conditioning/timing";
+import type { ClipConfig, DitConfig, RifeConfig, SamplerConfig, TextConfig, VaceConfig } from "../core/configs";
 import type { Outcome } from "../core/errors";
 import type { Notice } from "../core/events";
-import type { Contents, DecoderPart, Part } from "../core/manifest";
+import type { Media } from "../core/inputs";
+import type { Contents, DecoderPart, EncoderPart, Part } from "../core/manifest";
 import type { Device, Tuning } from "../core/runtime";
 import type { Picture, Shape, Size, Tensor } from "../core/tensor";
 import type { Chunking } from "../models/wan-dit-chunks";
@@ -33,8 +36,42 @@ export interface EncodedText {
   unknownWords: string[];
 }
 
+/** CLIP is shown the scene's first frame. */
+export interface PictureInput {
+  clip: Part<ClipConfig>;
+  scene: Scene;
+}
+
+export interface EncodeInput {
+  encoder: EncoderPart;
+  scene: Scene;
+  /** Each is one of the first frames of `latentShape`. */
+  references: Media[];
+  latentShape: Shape;
+  /** Which of the steering tensors the DiT takes. */
+  kind: "control" | "condition" | "none";
+  startsFromSource: boolean;
+  bands?: number | undefined;
+}
+
+/** What a DiT reads besides its latents and a text. */
+export interface Steering {
+  /** VACE's input. */
+  control?: Tensor;
+  /** A picture-to-video model's further channels, and CLIP's tokens. */
+  condition?: Tensor;
+  image?: Tensor;
+}
+
+/** `source` is the latents that sampling starts from. */
+export type Encoded = Omit<Steering, "image"> & { source?: Tensor };
+
 export interface DenoiseInput {
   dit: Part<DitConfig>;
+  vace?: Part<VaceConfig> | undefined;
+  steering?: Steering & Encoded;
+  /** With a source, only this many of the last steps run. */
+  sourceSteps?: number | undefined;
   /** The prompt's embedding and, for guidance, the negative prompt's. */
   texts: Tensor[];
   /** [channels, frames, height, width]. */
@@ -60,6 +97,8 @@ export type OnStep = (step: number, firstFrame: Tensor, report?: StepReport) => 
 export interface DecodeInput {
   decoder: DecoderPart;
   latents: Tensor;
+  /** The first latent frames, which stand for reference pictures and are not decoded. */
+  references?: number | undefined;
   /** Frames are cropped about their centre to this size, and those past this count are left out. */
   size: Size;
   frames: number;
@@ -69,15 +108,46 @@ export interface DecodeInput {
 
 export type OutputFormat = "mp4" | "png";
 
+/** All that is done to a segment's frames on their way to its file. */
+export interface Finishing {
+  scene: Scene;
+  /** The place in the whole clip of the first frame after the scene's opening. */
+  first: number;
+  /** `matched` takes out the error at the join, and `held` also the drift after it. */
+  colour: "free" | "matched" | "held";
+  /** If given, the source's pixels are put back outside the mask. */
+  feather?: number | undefined;
+  rates: Rates;
+  interpolator?: Part<RifeConfig> | undefined;
+  /** How many of its last frames the next segment starts with. */
+  tail: number;
+}
+
 export interface RenderInput extends DecodeInput {
   format: OutputFormat;
   fps: number;
+  finishing?: Finishing | undefined;
+}
+
+/** A segment that is the source's own frames. */
+export interface CopyInput {
+  format: OutputFormat;
+  finishing: Finishing;
+}
+
+export interface JoinInput {
+  parts: Blob[];
+  fps: number;
+  /** A stretch of a clip, in seconds. */
+  sound: { file: Blob; start: number; seconds: number } | undefined;
 }
 
 export interface Rendered {
   /** One MP4, or one PNG for each frame. */
   files: Blob[];
   notices: Notice[];
+  /** As PNGs. */
+  tail?: Blob[];
 }
 
 /** Forward passes of the benchmark's DiT. */
@@ -90,16 +160,21 @@ export interface PassesInput {
 
 export interface Stages {
   encodeText(input: TextInput, onProgress: OnProgress): Promise<EncodedText[]>;
+  encodePicture(input: PictureInput, onProgress: OnProgress): Promise<Tensor>;
+  encode(input: EncodeInput, onProgress: OnProgress): Promise<Encoded>;
   denoise(input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor>;
   /** The frames, one below the other. */
   preview(input: DecodeInput): Promise<Picture>;
   render(input: RenderInput, onProgress: OnProgress): Promise<Rendered>;
+  copy(input: CopyInput, onProgress: OnProgress): Promise<Rendered>;
+  join(input: JoinInput): Promise<Blob>;
 }
 
 /** Where a worker computes and where it finds the weights. */
 export interface Site {
   device: Device;
   pack: string;
+  interpolatorPack?: string | undefined;
   useStore: boolean;
   /** For what grows with a clip's length. Without one, that stays in memory. */
   spoolFolder?: string | undefined;
@@ -112,6 +187,7 @@ type Remoted<Method> = Method extends (...inputs: infer Inputs) => Promise<infer
 /** What the stage worker exposes. Failures come back as data, because comlink drops an error's code. */
 export type StageWorkerApi = { [Name in keyof Stages]: Remoted<Stages[Name]> } & {
   findWrongKernel(device: Device): Promise<Outcome<string | undefined>>;
+  inspect(files: readonly Blob[], onlyPicture: boolean): Promise<Outcome<Omit<Media, "files">>>;
   tune(device: Device): Promise<Outcome<Tuning[]>>;
   weightNorms(site: Omit<Site, "device">, dit: Part<DitConfig>): Promise<Outcome<number[]>>;
   timePasses(device: Device, input: PassesInput): Promise<Outcome<number[]>>;

@@ -1,4 +1,5 @@
 <script lang="ts">
+  import { overlapOf } from "../pipeline/segments";
   import type { Draft } from "./draft.svelte";
 
   const { draft }: { draft: Draft } = $props();
@@ -13,6 +14,19 @@
     <label class="field">Steps <input type="number" bind:value={fields.steps} /></label>
     <label class="field">Guidance <input type="number" step="any" bind:value={fields.guidance} /></label>
     <label class="field">Seed <input type="number" placeholder="Random" bind:value={fields.seed} /></label>
+    <label class="field">
+      Frame rate <input type="number" placeholder={String(manifest?.fps ?? "")} bind:value={fields.fps} />
+    </label>
+    {#if manifest && overlapOf(manifest) > 0}
+      <label class="field">
+        Segment <input
+          type="number"
+          placeholder="Auto"
+          title="The frames in each segment of a long clip"
+          bind:value={fields.segmentFrames}
+        />
+      </label>
+    {/if}
   </div>
   {#if draft.guided}
     <div class="field">

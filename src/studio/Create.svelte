@@ -67,7 +67,10 @@
     }
 
     section {
+      position: sticky;
+      top: 1rem;
       grid-area: 1 / 2 / 3;
+      align-self: start;
     }
   }
 </style>

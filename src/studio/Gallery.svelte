@@ -1,10 +1,11 @@
 <script lang="ts">
   import { prefersReducedMotion } from "svelte/motion";
-  import { withSettings, type ClipSettings } from "../client";
+  import { withSettings } from "../client";
+  import type { Task } from "../editor/sources.svelte";
   import { fileNameOf, pointAt, saveFile } from "../ui/files";
   import ConfirmButton from "./ConfirmButton.svelte";
   import type { Draft } from "./draft.svelte";
-  import FileButton from "./FileButton.svelte";
+  import FileButton from "../ui/FileButton.svelte";
   import type { SavedClip } from "./library";
   import type { Studio } from "./studio.svelte";
 
@@ -12,7 +13,7 @@
     studio: Studio;
     draft: Draft;
     onopen: (file: File) => unknown;
-    onremake: (settings: ClipSettings) => unknown;
+    onremake: (clip: SavedClip) => unknown;
   }
 
   const { studio, draft, onopen, onremake }: Props = $props();
@@ -23,8 +24,13 @@
   const pages = $derived(Math.ceil(studio.clips.length / PAGE_SIZE));
   const page = $derived(Math.min(wantedPage, pages - 1));
 
-  async function vary({ settings: { seed, ...settings } }: SavedClip): Promise<void> {
-    await studio.enqueue({ ...settings, ...draft.preferences });
+  async function vary({ settings: { seed, ...settings }, inputs }: SavedClip): Promise<void> {
+    await studio.enqueue({ ...settings, ...inputs, ...draft.preferences });
+    location.hash = "create";
+  }
+
+  function startFrom(clip: SavedClip, task: Task): void {
+    draft.startFrom(clip, task);
     location.hash = "create";
   }
 
@@ -75,12 +81,16 @@
         <p class="muted one-line">{model} · {size.replace("x", "×")} · seed {seed}</p>
       </div>
       <div class="buttons">
-        <button class="small" title="Put its settings and seed in the form" onclick={() => onremake(clip.settings)}>
+        <button class="small" title="Put its settings and seed in the form" onclick={() => onremake(clip)}>
           Remake
         </button>
         <button class="small" title="Make it again with a new seed" onclick={() => studio.attempt(() => vary(clip))}>
           Vary
         </button>
+        <button class="small" title="Go on from its last frames" onclick={() => startFrom(clip, "Extend")}>
+          Extend
+        </button>
+        <button class="small" onclick={() => startFrom(clip, "Inpaint")}>Use as input</button>
         <button class="small" onclick={() => studio.attempt(() => download(clip))}>Download</button>
         <ConfirmButton label="Delete" onconfirm={() => studio.attempt(() => studio.deleteClips([clip.id]))} />
       </div>

@@ -1,21 +1,33 @@
 <script lang="ts">
   import type { Metric, Stage, Tabreel } from "../client";
+  import { sum } from "../core/tensor";
   import { saveFile } from "../ui/files";
   import type { Run } from "../ui/run.svelte";
   import Chart from "./Chart.svelte";
 
   const { reel, run }: { reel: Tabreel; run: Run } = $props();
 
-  const STAGES: Record<Stage, string> = { text: "Text", denoise: "Denoise", decode: "Decode" };
+  const STAGES: Record<Stage, string> = {
+    text: "Text",
+    picture: "Picture",
+    encode: "Encode",
+    denoise: "Denoise",
+    decode: "Decode",
+  };
+  const stages = $derived(Object.entries(STAGES).filter(([stage]) => run.shows(stage as Stage)));
   let weightNorms = $state.raw<number[]>([]);
 
   const named = (name: Metric["name"]): Metric[] => run.metrics.filter((metric) => metric.name === name);
-  const byStep = (name: Metric["name"], unit = 1): [number, number][] =>
-    named(name).flatMap(({ step, value }) => (step === undefined ? [] : [[step, value / unit]]));
+
+  /** Each segment counts its steps from one, and the charts go on counting. */
+  function byStep(name: Metric["name"], unit = 1): [number, number][] {
+    const ofSteps = named(name).filter(({ step }) => step !== undefined);
+    return ofSteps.map(({ value }, index) => [(ofSteps[0].step ?? 1) + index, value / unit]);
+  }
 
   function timeOf(stage: string): string {
-    const seconds = named("stageSeconds").findLast((metric) => metric.stage === stage)?.value;
-    if (seconds !== undefined) return `${seconds.toFixed(1)} s`;
+    const times = named("stageSeconds").filter((metric) => metric.stage === stage);
+    if (times.length > 0) return `${sum(times.map(({ value }) => value)).toFixed(1)} s`;
     return named("cacheHits").some((metric) => metric.stage === stage) ? "Cached" : "–";
   }
 
@@ -33,7 +45,8 @@
   });
 
   function exportJson(): void {
-    const { prompt, negativePrompt, ...request } = run.request;
+    const { prompt, negativePrompt, segmentPrompts, image, lastImage, references, video, mask, ...request } =
+      run.request;
     const json = JSON.stringify({ request, device: run.device, metrics: run.metrics, weightNorms }, null, 2);
     saveFile(new Blob([json], { type: "application/json" }), "tabreel-metrics.json");
   }
@@ -42,7 +55,7 @@
 <section class="stack" aria-label="Metrics">
   <div class="bar">
     <dl>
-      {#each Object.entries(STAGES) as [stage, name] (stage)}
+      {#each stages as [stage, name] (stage)}
         <div>
           <dt class="muted">{name}</dt>
           <dd>{timeOf(stage)}</dd>
@@ -67,7 +80,8 @@
 <style>
   dl {
     display: flex;
-    gap: 1.5rem;
+    flex-wrap: wrap;
+    gap: 0 1.5rem;
     margin: 0;
   }
 

@@ -14,14 +14,14 @@
     studio: Studio;
     request: GenerateRequest;
     downloadBytes: number | undefined;
+    plan?: DevicePlan | undefined;
   }
 
-  let { studio, request, downloadBytes = $bindable() }: Props = $props();
+  let { studio, request, downloadBytes = $bindable(), plan = $bindable() }: Props = $props();
 
   const TYPING_PAUSE_MS = 250;
   /** The sentence about the device already says these. */
   const SAID: Notice["code"][] = ["wasm", "software-adapter"];
-  let plan = $state.raw<DevicePlan>();
   let refusal = $state("");
 
   function describe({ estimatedSeconds, gpuBytes, downloadBytes }: DevicePlan): string {

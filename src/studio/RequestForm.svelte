@@ -1,7 +1,8 @@
 <script lang="ts">
-  import { formatBytes } from "../client";
+  import { formatBytes, type DevicePlan } from "../client";
+  import SourceFields from "../editor/SourceFields.svelte";
   import Choice from "../ui/Choice.svelte";
-  import { framesFor, lengthsOf, SHAPES, sizeFor, SMALL_DOWNLOAD_BYTES } from "../ui/presets";
+  import { chainedLengthsOf, framesFor, lengthsOf, SHAPES, sizeFor, SMALL_DOWNLOAD_BYTES } from "../ui/presets";
   import AdvancedFields from "./AdvancedFields.svelte";
   import type { Draft } from "./draft.svelte";
   import Outlook from "./Outlook.svelte";
@@ -16,22 +17,30 @@
     "A paper boat drifts down a rainy street at night, neon reflections",
   ];
 
-  const { manifest, fields } = $derived(draft);
+  const { manifest, fields, sources } = $derived(draft);
   const examples = $derived(manifest?.demo ? [manifest.demo.example, ...(manifest.demo.moreExamples ?? [])] : EXAMPLES);
   const shape = $derived(
     manifest && SHAPES.find((shape) => sizeFor(manifest, shape).join() === `${fields.width},${fields.height}`),
   );
   const lengths = $derived(
-    manifest ? [...new Set([0.5, ...lengthsOf(manifest)].map((seconds) => framesFor(manifest, seconds)))] : [],
+    manifest
+      ? [
+          ...new Set(
+            [0.5, ...lengthsOf(manifest), ...chainedLengthsOf(manifest)].map((seconds) => framesFor(manifest, seconds)),
+          ),
+        ]
+      : [],
   );
   const secondsOf = (frames: number): string => `${Number(((frames - 1) / (manifest?.fps ?? 1)).toFixed(1))} s`;
   let variations = $state(1);
   let downloadBytes = $state<number>();
+  let plan = $state.raw<DevicePlan>();
+  const laterSegments = $derived((plan?.segments ?? 1) - (sources.doing === "Extend" ? 2 : 1));
 
   function tryExample(example: string): void {
     fields.prompt = example;
     const needed = downloadBytes ?? studio.models.find(({ id }) => id === draft.model)?.downloadBytes ?? Infinity;
-    if (needed <= SMALL_DOWNLOAD_BYTES) onsubmit(1);
+    if (sources.start === "Text" && needed <= SMALL_DOWNLOAD_BYTES) onsubmit(1);
   }
 
   function submit(event: SubmitEvent): void {
@@ -40,7 +49,7 @@
   }
 
   function submitOnControlEnter(event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }): void {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && manifest)
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && manifest && !sources.missing)
       event.currentTarget.form?.requestSubmit();
   }
 </script>
@@ -51,7 +60,7 @@
     <textarea
       id="prompt"
       rows="3"
-      required={manifest && !manifest.demo}
+      required={manifest && !manifest.demo && sources.doing !== "Keep"}
       placeholder={manifest?.demo?.example ?? "Describe the subject, its motion, the setting and the light"}
       onkeydown={submitOnControlEnter}
       bind:value={fields.prompt}></textarea>
@@ -61,6 +70,19 @@
       <li><button type="button" disabled={!manifest} onclick={() => tryExample(example)}>{example}</button></li>
     {/each}
   </ul>
+  {#if laterSegments > 0 || fields.segmentPrompts !== ""}
+    <div class="field">
+      <label for="then">
+        Then <span class="muted">
+          a line for each later segment{laterSegments > 0 ? `, up to ${laterSegments}` : ""}
+        </span>
+      </label>
+      <textarea id="then" rows="2" placeholder="An empty line goes on as before" bind:value={fields.segmentPrompts}
+      ></textarea>
+    </div>
+  {/if}
+
+  <SourceFields {sources} {manifest} size={draft.size} />
 
   <div class="field">
     <label for="model">Model</label>
@@ -75,18 +97,24 @@
     </select>
   </div>
 
-  <div class="presets">
+  <div class={["presets", { wider: sources.shown }]}>
     <Choice
       label="Shape"
-      options={SHAPES}
-      value={shape}
-      onchoose={(shape) => manifest && ([fields.width, fields.height] = sizeFor(manifest, shape))}
+      options={sources.shown ? (["Auto", ...SHAPES] as const) : SHAPES}
+      value={draft.hasSourceSize ? "Auto" : shape}
+      onchoose={(shape) =>
+        manifest && ([fields.width, fields.height] = shape === "Auto" ? [null, null] : sizeFor(manifest, shape))}
     />
     <div class="field">
       <label for="length">Length</label>
       <select id="length" bind:value={fields.frames}>
+        {#if sources.doing}<option value={null}>Auto</option>{/if}
         {#each lengths as frames (frames)}<option value={frames}>{secondsOf(frames)}</option>{/each}
-        {#if !lengths.includes(fields.frames ?? 0)}<option value={fields.frames}>Custom</option>{/if}
+        {#if !lengths.includes(fields.frames ?? 0) && !(sources.doing && fields.frames === null)}<option
+            value={fields.frames}
+          >
+            Custom
+          </option>{/if}
       </select>
     </div>
     <div class="field">
@@ -102,8 +130,12 @@
     <AdvancedFields {draft} />
   </details>
 
-  <button class="primary" type="submit" disabled={!manifest}>Generate</button>
-  {#if manifest}<Outlook {studio} request={draft.request} bind:downloadBytes />{/if}
+  <button class="primary" type="submit" disabled={!manifest || !!sources.missing}>Generate</button>
+  {#if sources.missing}
+    <p class="muted">{sources.missing}</p>
+  {:else if manifest}
+    <Outlook {studio} request={draft.request} bind:downloadBytes bind:plan />
+  {/if}
 </form>
 
 <style>
@@ -128,6 +160,18 @@
     display: grid;
     grid-template-columns: minmax(0, 5fr) minmax(0, 3fr) minmax(0, 2.6fr);
     gap: 0.6rem;
+  }
+
+  .wider {
+    grid-template-columns: 1fr 1fr;
+  }
+
+  .wider > :global(:first-child) {
+    grid-column: 1 / -1;
+  }
+
+  label .muted {
+    font-weight: 400;
   }
 
   .primary {

@@ -1,6 +1,7 @@
 <script lang="ts">
   import { untrack } from "svelte";
   import { readSettings, type ClipSettings } from "../client";
+  import type { RequestInputs } from "../editor/sources.svelte";
   import Create from "./Create.svelte";
   import { Draft } from "./draft.svelte";
   import Gallery from "./Gallery.svelte";
@@ -27,18 +28,31 @@
   });
   $effect(() => savePreferences({ prompt: draft.fields.prompt, model: draft.model, ...draft.preferences }));
 
-  async function restore(settings: ClipSettings): Promise<string> {
-    await draft.restore(settings);
+  async function restore(settings: ClipSettings, inputs?: RequestInputs): Promise<string> {
+    await draft.restore(settings, inputs);
     location.hash = "create";
     const without = settings.prompt === undefined ? " Its words were left out of the file." : "";
-    return `The clip's settings are in the form.${without}`;
+    const lacking = settings.zoom !== undefined && !inputs ? " Choose again what it started from." : "";
+    return `The clip's settings are in the form.${without}${lacking}`;
   }
 
-  /** A zip is a library, and anything else should be one of our clips. */
+  function startFrom(file: File): undefined {
+    if (file.type.startsWith("image/")) draft.sources.usePicture("image", [file]);
+    else draft.sources.useClip([file]);
+    location.hash = "create";
+  }
+
+  /** A zip is a library, and one of our clips has settings. Any other picture or clip is something to start from. */
   function open(file: File): Promise<void> {
-    return studio.attempt(async () =>
-      (await file.slice(0, 2).text()) === "PK" ? studio.importAll(file) : restore(await readSettings(file)),
-    );
+    return studio.attempt(async () => {
+      if (page === "create" && draft.sources.start === "Clip" && !file.type.startsWith("image/"))
+        return startFrom(file);
+      if ((await file.slice(0, 2).text()) === "PK") return studio.importAll(file);
+      const settings = await readSettings(file).catch((error: unknown) => {
+        if (!/^(image|video)\//.test(file.type)) throw error;
+      });
+      return settings ? restore(settings) : startFrom(file);
+    });
   }
 
   function drag(event: DragEvent): void {
@@ -83,7 +97,12 @@
     {/if}
   </div>
   {#if page === "gallery"}
-    <Gallery {studio} {draft} onopen={open} onremake={(settings) => studio.attempt(() => restore(settings))} />
+    <Gallery
+      {studio}
+      {draft}
+      onopen={open}
+      onremake={({ settings, inputs }) => studio.attempt(() => restore(settings, inputs))}
+    />
   {:else if page === "storage"}
     <StoragePage {studio} />
   {:else}
@@ -92,10 +111,12 @@
 </main>
 
 <footer class="muted">
-  Made in this tab: your words and your clips never leave this device. <a href="bench.html">Benchmark it</a>
+  Made in this tab: your words, pictures and clips never leave this device. <a href="bench.html">Benchmark it</a>
 </footer>
 
-{#if dragging}<div class="drop" aria-hidden="true">Drop a clip to restore its settings, or a zip to import it</div>{/if}
+{#if dragging}<div class="drop" aria-hidden="true">
+    Drop a picture or a clip to start from, one of ours to restore its settings, or a zip to import
+  </div>{/if}
 
 <style>
   header,

@@ -3,7 +3,7 @@
   import { formatBytes, type Job, type StorageReport, type StoredModel } from "../client";
   import { sum } from "../core/tensor";
   import ConfirmButton from "./ConfirmButton.svelte";
-  import FileButton from "./FileButton.svelte";
+  import FileButton from "../ui/FileButton.svelte";
   import type { Studio } from "./studio.svelte";
 
   const { studio }: { studio: Studio } = $props();
@@ -35,7 +35,7 @@
 
   async function weigh(): Promise<void> {
     report = await reel.storage();
-    studio.models = report.models;
+    studio.models = report.models.filter(({ kind }) => !kind);
     persisted = await navigator.storage.persisted().catch(() => false);
   }
 

@@ -1,4 +1,4 @@
-/** The gallery and the queue as a zip: `library.json`, and `clips/<id>.mp4`, each of which carries its settings. */
+/** The gallery and the queue as a zip: `library.json`, `clips/<id>.mp4` with their settings, and `inputs/<n>`. */
 import {
   BlobReader,
   BlobWriter,
@@ -13,7 +13,8 @@ import { messageOf, TabreelError } from "../core/errors";
 import { parseRequest } from "../core/request";
 import { inTurn } from "../core/runtime";
 import { parseJson, quote, validate } from "../core/validate";
-import type { QueuedJob, SavedClip } from "./library";
+import { stowInputs, unstowInputs } from "./archive-inputs";
+import { inputsToKeep, type QueuedJob, type SavedClip } from "./library";
 
 const ARCHIVE_FORMAT = 1;
 const INDEX = "library.json";
@@ -23,7 +24,16 @@ const [MOST_EXPANSION, EXPANSION_ALLOWANCE] = [4, 2 ** 26];
 const Id = v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/, "must be made of letters, digits and dashes"));
 const Index = v.object({
   format: v.literal(ARCHIVE_FORMAT, `must be ${ARCHIVE_FORMAT}, the only one that this release of Tabreel reads`),
-  clips: v.array(v.object({ id: Id, madeAt: v.number(), prompt: v.string(), negativePrompt: v.string() })),
+  clips: v.array(
+    v.object({
+      id: Id,
+      madeAt: v.number(),
+      prompt: v.string(),
+      negativePrompt: v.string(),
+      segmentPrompts: v.exactOptional(v.array(v.string())),
+      inputs: v.optional(v.unknown()),
+    }),
+  ),
   queue: v.array(v.object({ id: Id, request: v.unknown() })),
 });
 
@@ -35,18 +45,22 @@ export interface Archive {
 configure({ useWebWorkers: false });
 
 export async function writeArchive({ clips, queue }: Archive): Promise<Blob> {
+  const zip = new ZipWriter(new BlobWriter("application/zip"), { level: 0 });
+  let members = 0;
+  const add = async (file: Blob): Promise<string> =>
+    (await zip.add(`inputs/${members++}`, new BlobReader(file))).filename;
   const index: v.InferInput<typeof Index> = {
     format: ARCHIVE_FORMAT,
     // A clip's file may lack its prompts, and this is a backup.
-    clips: clips.map(({ id, madeAt, settings: { prompt, negativePrompt } }) => ({
-      id,
-      madeAt,
-      prompt,
-      negativePrompt,
-    })),
-    queue: queue.map(({ id, request }) => ({ id, request })),
+    clips: await inTurn(
+      clips,
+      async ({ id, madeAt, inputs, settings: { prompt, negativePrompt, segmentPrompts } }) => ({
+        ...{ id, madeAt, prompt, negativePrompt, ...(segmentPrompts && { segmentPrompts }) },
+        inputs: await stowInputs(inputs, add),
+      }),
+    ),
+    queue: await inTurn(queue, async ({ id, request }) => ({ id, request: await stowInputs(request, add) })),
   };
-  const zip = new ZipWriter(new BlobWriter("application/zip"), { level: 0 });
   await zip.add(INDEX, new TextReader(JSON.stringify(index, null, 2)));
   for (const { id, video } of clips) await zip.add(`clips/${id}.mp4`, new BlobReader(video));
   return zip.close();
@@ -74,10 +88,18 @@ export async function readArchive(file: Blob): Promise<Archive> {
 
   const text = await (await read(INDEX, "application/json")).text();
   const index = validate(Index, parseJson(text, "invalid-request", INDEX), "invalid-request", INDEX);
-  for (const { request } of index.queue) parseRequest(request);
-  const clips = await inTurn(index.clips, async ({ id, madeAt, ...prompts }) => {
+  const unstow = (request: unknown): Promise<unknown> => unstowInputs(request, (member) => read(member, ""), refuse);
+  const queue = await inTurn(index.queue, async ({ id, request }) => ({
+    id,
+    request: (await unstow(request)) as GenerateRequest,
+  }));
+  for (const { request } of queue) parseRequest(request);
+  const clips = await inTurn(index.clips, async ({ id, madeAt, inputs, ...prompts }) => {
     const video = await read(`clips/${id}.mp4`, "video/mp4");
-    return { id, madeAt, video, settings: { ...(await readSettings(video)), ...prompts } };
+    const settings = { ...(await readSettings(video)), ...prompts };
+    const request = { ...settings, ...((await unstow(inputs)) as object | undefined) };
+    parseRequest(request);
+    return { id, madeAt, video, settings, ...inputsToKeep(request) };
   });
-  return { clips, queue: index.queue.map(({ id, request }) => ({ id, request: request as GenerateRequest })) };
+  return { clips, queue };
 }

@@ -1,5 +1,8 @@
-import type { ClipSettings, GenerateRequest, Manifest } from "../client";
-import { DEFAULT_MEMORY } from "../core/request";
+import type { Clip, ClipSettings, GenerateRequest, Manifest } from "../client";
+import { DEFAULT_MEMORY, SHORTEST_SIDE } from "../core/request";
+import type { Size } from "../core/tensor";
+import { Sources, type RequestInputs, type Task } from "../editor/sources.svelte";
+import { longestSegment } from "../pipeline/segments";
 
 /** What the form holds. An emptied number field is null. */
 export interface Fields {
@@ -12,10 +15,17 @@ export interface Fields {
   guidance: number | null;
   seed: number | null;
   decoder: "tiny" | "full";
+  fps: number | null;
+  segmentFrames: number | null;
+  /** One a line. */
+  segmentPrompts: string;
 }
 
-function defaultsOf({ defaults: { size, ...rest }, parts }: Manifest): Omit<Fields, "prompt" | "seed"> {
-  return { ...rest, ...size, decoder: parts.tinyDecoder ? "tiny" : "full" };
+function defaultsOf({
+  defaults: { size, ...rest },
+  parts,
+}: Manifest): Omit<Fields, "prompt" | "seed" | "fps" | "segmentPrompts"> {
+  return { ...rest, ...size, decoder: parts.tinyDecoder ? "tiny" : "full", segmentFrames: null };
 }
 
 /** The request that is being written. */
@@ -32,7 +42,11 @@ export class Draft {
     guidance: null,
     seed: null,
     decoder: "tiny",
+    fps: null,
+    segmentFrames: null,
+    segmentPrompts: "",
   });
+  readonly sources = new Sources(() => this.followSource());
   /** These are about the device and the user, so they outlast a change of model. */
   preferences = $state<Required<Pick<GenerateRequest, "backend" | "precision" | "memory" | "omitPrompt">>>({
     backend: "auto",
@@ -47,36 +61,84 @@ export class Draft {
     return (this.fields.guidance ?? 1) > 1;
   }
 
+  /** Whether the clip takes its shape from its source. */
+  get hasSourceSize(): boolean {
+    return this.sources.shown !== undefined && this.fields.width === null && this.fields.height === null;
+  }
+
+  get size(): Size | undefined {
+    const [width, height] = [this.fields.width ?? 0, this.fields.height ?? 0];
+    return Math.min(width, height) >= SHORTEST_SIDE ? { width, height } : undefined;
+  }
+
   get request(): GenerateRequest {
-    const { prompt, negativePrompt, width, height, frames, steps, guidance, seed, decoder } = this.fields;
+    const { prompt, negativePrompt, width, height, frames, steps, guidance, seed, decoder, fps, segmentFrames } =
+      this.fields;
+    const later = this.fields.segmentPrompts.trimEnd();
     return {
       model: this.model,
       prompt: prompt.trim() === "" ? (this.manifest?.demo?.example ?? "") : prompt,
       negativePrompt: this.guided ? negativePrompt : undefined,
-      size: `${width ?? ""}x${height ?? ""}`,
+      size: this.hasSourceSize ? undefined : `${width ?? ""}x${height ?? ""}`,
       frames: frames ?? undefined,
       steps: steps ?? undefined,
       guidance: guidance ?? undefined,
       seed: seed ?? undefined,
       decoder,
+      ...(fps !== null && { fps }),
+      ...(segmentFrames !== null && { segmentFrames }),
+      ...(later !== "" && { segmentPrompts: later.split("\n") }),
+      ...this.sources.request,
       ...this.preferences,
     };
   }
 
-  /** Takes the model's defaults for all but the prompt and the seed. */
+  /** Takes the model's defaults for all but the prompts, the seed and the rate. */
   async choose(model: string): Promise<void> {
     [this.model, this.manifest] = [model, undefined];
     const manifest = await this.loadManifest(model);
     if (model !== this.model) return;
     Object.assign(this.fields, defaultsOf(manifest));
     this.manifest = manifest;
+    this.followSource();
   }
 
   /** A clip whose model is not here is refused, and the form stays as it was. */
-  async restore({ model, size, ...settings }: ClipSettings): Promise<void> {
+  async restore(settings: ClipSettings, inputs: RequestInputs = {}): Promise<void> {
+    const { model, size, prompt = this.fields.prompt, frames, steps, guidance, seed, decoder, fps = null } = settings;
     const manifest = await this.loadManifest(model);
     const [width, height] = size.split(/[x×]/i).map(Number);
-    Object.assign(this.fields, defaultsOf(manifest), settings, { width, height });
+    const { negativePrompt = manifest.defaults.negativePrompt, segmentPrompts = [] } = settings;
+    // A long clip with no length of segment was made in one piece.
+    const { segmentFrames = frames > longestSegment(manifest) && settings.strength !== 0 ? frames : null } = settings;
+    this.sources.restore(settings, inputs);
+    this.fields = {
+      ...{ prompt, negativePrompt, width, height, frames, steps, guidance, seed, decoder, fps, segmentFrames },
+      segmentPrompts: segmentPrompts.map((later) => later.replaceAll("\n", " ")).join("\n"),
+    };
     [this.model, this.manifest] = [model, manifest];
+  }
+
+  /** Makes a finished clip the source of the next, which starts from its last prompt. */
+  startFrom({ video, settings }: Clip, task: Task): void {
+    const prompt = settings.segmentPrompts?.findLast((later) => later.trim() !== "") ?? settings.prompt;
+    Object.assign(this.fields, {
+      prompt,
+      seed: null,
+      segmentPrompts: "",
+      segmentFrames: null,
+      fps: settings.fps ?? null,
+    });
+    this.sources.useClip([video], task);
+    const [width, height] = settings.size.split("x").map(Number);
+    Object.assign(this.fields, { width, height });
+  }
+
+  /** A source gives the clip its shape, and a source clip its length too, until the user says otherwise. */
+  private followSource(): void {
+    const { fields, manifest, sources } = this;
+    if (sources.shown) [fields.width, fields.height] = [null, null];
+    else if (manifest && fields.width === null) Object.assign(fields, manifest.defaults.size);
+    fields.frames = sources.doing ? null : (fields.frames ?? manifest?.defaults.frames ?? null);
   }
 }

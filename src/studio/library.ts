@@ -1,5 +1,8 @@
 /** What the studio keeps for its user. Nothing here is ever evicted by us. */
 import type { Clip, GenerateRequest } from "../client";
+import { INPUT_FIELDS } from "../core/inputs";
+import { sum } from "../core/tensor";
+import type { RequestInputs } from "../editor/sources.svelte";
 import { Records } from "../storage/records";
 
 export interface SavedClip extends Clip {
@@ -7,6 +10,20 @@ export interface SavedClip extends Clip {
   id: string;
   /** In milliseconds since 1970. */
   madeAt: number;
+  /** What it started from, unless that is large. */
+  inputs?: RequestInputs;
+}
+
+/** Each clip has its own copy, so a long film is not kept for every second that is cut from it. */
+const MOST_KEPT_BYTES = 100e6;
+
+export function inputsToKeep(request: GenerateRequest): Pick<SavedClip, "inputs"> {
+  const given = INPUT_FIELDS.filter((field) => request[field] !== undefined).map(
+    (field) => [field, request[field]] as const,
+  );
+  const files = given.flatMap(([, value]): unknown => value).filter((value) => value instanceof Blob);
+  const isKept = given.length > 0 && sum(files.map(({ size }) => size)) <= MOST_KEPT_BYTES;
+  return isKept ? { inputs: Object.fromEntries(given) } : {};
 }
 
 export interface QueuedJob {

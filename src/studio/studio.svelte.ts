@@ -3,7 +3,16 @@ import { parseRequest, randomSeed } from "../core/request";
 import { range } from "../core/tensor";
 import { ifUnlocked } from "../storage/locks";
 import { Run } from "../ui/run.svelte";
-import { changeQueue, deleteClip, loadClips, loadQueue, saveClip, type QueuedJob, type SavedClip } from "./library";
+import {
+  changeQueue,
+  deleteClip,
+  inputsToKeep,
+  loadClips,
+  loadQueue,
+  saveClip,
+  type QueuedJob,
+  type SavedClip,
+} from "./library";
 
 type QueueChange = (jobs: QueuedJob[]) => QueuedJob[];
 
@@ -130,7 +139,7 @@ export class Studio {
     [this.run, this.runningId] = [run, id];
     await run.ended;
     if (run.clip) {
-      await saveClip({ ...run.clip, id, madeAt: Date.now() }).catch(() => {
+      await saveClip({ ...run.clip, id, madeAt: Date.now(), ...inputsToKeep(job.request) }).catch(() => {
         this.message = { text: "The browser has no room for this clip in the gallery. Download it now.", failed: true };
       });
     }

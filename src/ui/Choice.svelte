@@ -30,8 +30,8 @@
 
   label {
     position: relative;
-    flex: 1;
-    padding: 0.4rem 0.3rem;
+    flex: 1 1 auto;
+    padding: 0.4rem 0.15rem;
     border-radius: calc(var(--radius) - 3px);
     text-align: center;
   }

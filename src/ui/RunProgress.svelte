@@ -7,9 +7,17 @@
   const PHASES: [Phase, string][] = [
     ["download", "Get the weights"],
     ["text", "Read the text"],
+    ["picture", "Read the picture"],
+    ["encode", "Encode"],
     ["denoise", "Denoise"],
     ["decode", "Decode"],
   ];
+
+  const phases = $derived(PHASES.filter(([phase]) => run.shows(phase)));
+  const outlook = $derived([
+    ...(run.segment ? [`Segment ${run.segment.index + 1} of ${run.segment.count}`] : []),
+    ...(run.secondsLeft === undefined ? [] : [`About ${formatDuration(run.secondsLeft)} left`]),
+  ]);
 
   const summary = $derived(
     {
@@ -27,14 +35,14 @@
 
 {#if run.status === "running"}
   <div class="bar">
-    <p class="muted">{run.secondsLeft === undefined ? "" : `About ${formatDuration(run.secondsLeft)} left`}</p>
+    <p class="muted">{outlook.join(" · ")}</p>
     <button onclick={() => run.togglePause()}>{run.paused ? "Resume" : "Pause"}</button>
     <button onclick={() => run.cancel()}>Cancel</button>
   </div>
 {/if}
 
 <ol aria-label="Stages" hidden={run.status === "done"}>
-  {#each PHASES as [phase, name] (phase)}
+  {#each phases as [phase, name] (phase)}
     {const { status, share, detail } = $derived(run.phases[phase])}
     <li class={{ muted: status === "waiting" }}>
       <span id="phase-{phase}">{name}</span>

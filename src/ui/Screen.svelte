@@ -4,6 +4,7 @@
   import type { Picture } from "../client";
   import { fileNameOf, pointAt } from "./files";
   import type { Run } from "./run.svelte";
+  import Segments from "./Segments.svelte";
 
   const { run }: { run: Run | undefined } = $props();
 
@@ -37,6 +38,9 @@
       playsinline
       {@attach pointAt(run.clip.video)}
     ></video>
+  {:else if run?.finishedSegments.length}
+    <Segments segments={run.finishedSegments} autoplay={!still} />
+    {#if run.preview}<canvas class="inset" aria-label="Preview" {@attach play(run.preview.pictures)}></canvas>{/if}
   {:else if run?.preview}
     <canvas aria-label="Preview" {@attach play(run.preview.pictures)}></canvas>
     <span class="badge">Step {run.preview.step}</span>
@@ -46,9 +50,11 @@
 </div>
 
 {#if run?.clip}
-  {const { size, frames, seed } = $derived(run.clip.settings)}
+  {const { size, frames, seed, extend, fps } = $derived(run.clip.settings)}
   <div class="bar">
-    <p class="muted">{size.replace("x", "×")} · {frames} frames · seed {seed}</p>
+    <p class="muted">
+      {size.replace("x", "×")} · {frames}{extend ? " more" : ""} frames{fps ? `, shown at ${fps} fps` : ""} · seed {seed}
+    </p>
     <a class="button" href="#download" download={fileNameOf(run.clip)} {@attach pointAt(run.clip.video)}>
       Download MP4
     </a>
@@ -73,6 +79,14 @@
     width: 100%;
     height: 100%;
     object-fit: contain;
+  }
+
+  .inset {
+    inset: 0.6rem 0.6rem auto auto;
+    width: auto;
+    height: 25%;
+    border: 1px solid #fff8;
+    border-radius: 4px;
   }
 
   .badge {

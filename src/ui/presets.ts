@@ -1,5 +1,6 @@
 import type { Manifest } from "../client";
 import { FRAMES_PER_LATENT } from "../core/configs";
+import { longestSegment, overlapOf } from "../pipeline/segments";
 
 export const SHAPES = ["16:9", "9:16", "1:1"] as const;
 export type Shape = (typeof SHAPES)[number];
@@ -21,9 +22,15 @@ export function framesFor({ fps }: Manifest, seconds: number): number {
 }
 
 /** Whole seconds, up to the longest clip that the model is known to do well. */
-export function lengthsOf({ bestAt, fps }: Manifest): number[] {
-  const longest = Math.max(1, Math.floor((bestAt?.frames[1] ?? 81) / fps));
+export function lengthsOf(manifest: Manifest): number[] {
+  const longest = Math.max(1, Math.floor(longestSegment(manifest) / manifest.fps));
   return Array.from({ length: Math.min(longest, 10) }, (_, index) => index + 1);
+}
+
+/** Longer ones, for a model that can go on from segment to segment. */
+export function chainedLengthsOf(manifest: Manifest): number[] {
+  const longest = Math.max(...lengthsOf(manifest));
+  return overlapOf(manifest) > 0 ? [2, 4, 8, 15, 30, 60].filter((seconds) => seconds > longest) : [];
 }
 
 /** A larger download is never started without the user having seen its size. */

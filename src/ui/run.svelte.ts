@@ -11,6 +11,7 @@ export interface PhaseState {
 }
 
 const WAITING: PhaseState = { status: "waiting", share: 0, detail: "" };
+const OF_A_SEGMENT = { picture: WAITING, encode: WAITING, denoise: WAITING, decode: WAITING };
 
 function done(detail: string): PhaseState {
   return { status: "done", share: 1, detail };
@@ -19,7 +20,10 @@ function done(detail: string): PhaseState {
 /** One job, as the page shows it. */
 export class Run {
   status = $state<"running" | "done" | "cancelled" | "failed">("running");
-  phases = $state<Record<Phase, PhaseState>>({ download: WAITING, text: WAITING, denoise: WAITING, decode: WAITING });
+  phases = $state<Record<Phase, PhaseState>>({ download: WAITING, text: WAITING, ...OF_A_SEGMENT });
+  /** Only in a clip of several. */
+  segment = $state.raw<{ index: number; count: number }>();
+  finishedSegments = $state.raw<Blob[]>([]);
   device = $state("");
   /** Why it has not started, if another job is in its way. */
   waiting = $state("");
@@ -34,6 +38,7 @@ export class Run {
   readonly job: Job<Clip>;
   /** Never rejects. */
   readonly ended: Promise<void>;
+  private stagesSeen = $state.raw<Stage[]>([]);
   private readonly abort = new AbortController();
 
   constructor(
@@ -43,6 +48,11 @@ export class Run {
     this.job = reel.generate(request, { signal: this.abort.signal });
     stayAwake(this.abort.signal);
     this.ended = this.follow().finally(() => this.abort.abort());
+  }
+
+  /** Most jobs encode no picture and no frames. */
+  shows(phase: Phase): boolean {
+    return (phase !== "picture" && phase !== "encode") || this.stagesSeen.includes(phase);
   }
 
   togglePause(): void {
@@ -86,6 +96,7 @@ export class Run {
         break;
       }
       case "stage":
+        if (!this.stagesSeen.includes(event.stage)) this.stagesSeen = [...this.stagesSeen, event.stage];
         if (this.phases.download.status !== "done")
           this.phases.download = done(this.phases.download.share ? "Done" : "Stored");
         this.phases[event.stage] =
@@ -99,6 +110,13 @@ export class Run {
         this.phases[event.stage] = { status: "running", share: event.done / event.total, detail };
         break;
       }
+      case "segment":
+        this.segment = event;
+        if (event.status === "started") Object.assign(this.phases, OF_A_SEGMENT);
+        // After a retry, the finished segments are told of again.
+        if (event.index === 0) this.finishedSegments = [];
+        if (event.video) this.finishedSegments = [...this.finishedSegments, event.video];
+        break;
       case "preview":
         this.preview = event;
         break;

@@ -1,10 +1,9 @@
 /** Each network in real Chromium, against outputs recorded from upstream on small random weights. */
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { seededNoise } from "../../src/core/noise";
-import { sizeOf } from "../../src/core/tensor";
 import { openBrowser, openHarness, serve, WASM, WEBGPU } from "../support/browser";
-import { copyOf, FIXTURES, packOf, readJson, readTensors, WAN, writeTensors } from "../support/files";
+import { withFullWidthTinyAutoencoder } from "../support/editing-cases";
+import { FIXTURES, packOf, readJson, readTensors, WAN } from "../support/files";
 import { relativeError } from "../support/measure";
 
 const TOLERANCE = 1e-4;
@@ -12,25 +11,12 @@ const recorded = await readTensors(join(FIXTURES, "networks.safetensors"));
 const prompts = readJson(FIXTURES, "prompts.json");
 let browser, host;
 
-/** TAEHV comes only at full width, which is 39 MB, so its weights are drawn again from the recorded seed. */
-function withFullWidthTinyDecoder() {
-  const { seed, weights } = readJson(FIXTURES, "taehv.json");
-  const noise = seededNoise(seed);
-  const draw = ({ shape, mean, std }) =>
-    noise(Math.max(16, sizeOf(shape)))
-      .slice(0, sizeOf(shape))
-      .map((x) => mean + std * x);
-  const folder = copyOf(WAN);
-  const tensors = Object.fromEntries(
-    weights.map((weight) => [weight.name, { shape: weight.shape, data: draw(weight) }]),
-  );
-  writeTensors(join(folder, "tiny_vae/diffusion_pytorch_model.safetensors"), tensors);
-  return folder;
-}
-
 beforeAll(async () => {
   // The stand-ins' matrices lie on a 4-bit grid, so the quantised pack has to be as exact as the other.
-  host = await serve({ exact: await packOf(withFullWidthTinyDecoder()), quantised: await packOf(WAN, "int8") });
+  host = await serve({
+    exact: await packOf(withFullWidthTinyAutoencoder("taehv.json")),
+    quantised: await packOf(WAN, "int8"),
+  });
   browser = await openBrowser();
 });
 afterAll(() => Promise.all([browser.close(), host.close()]));

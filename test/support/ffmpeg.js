@@ -11,24 +11,35 @@ async function loadCore() {
   return require("@ffmpeg/core")({ wasmBinary: readFileSync(require.resolve("@ffmpeg/core/wasm")) });
 }
 
-/** The video stream as FFmpeg describes it, and its frames in RGBA, converted as the file's tags say. */
-export async function readMp4(bytes) {
+/** Runs FFmpeg over files given by name, and gives its log and the file that its last argument names. */
+export async function ffmpeg(files, ...args) {
   const core = await loadCore();
   const log = [];
   core.setLogger(({ message }) => log.push(message));
-  core.FS.writeFile("clip.mp4", Uint8Array.from(bytes));
-  const exact = ["-sws_flags", "accurate_rnd+full_chroma_int", "-vsync", "passthrough"];
-  if (core.exec("-xerror", "-i", "clip.mp4", ...exact, "-f", "rawvideo", "-pix_fmt", "rgba", "frames") !== 0) {
-    throw new Error(`FFmpeg could not read the clip:\n${log.join("\n")}`);
-  }
-  const stream = log.find((line) => line.includes("Video:"));
-  const [width, height] = /, (\d+)x(\d+)/.exec(stream).slice(1).map(Number);
-  const raw = core.FS.readFile("frames");
+  for (const [name, bytes] of Object.entries(files)) core.FS.writeFile(name, Uint8Array.from(bytes));
+  if (core.exec(...args.map(String)) !== 0) throw new Error(`FFmpeg failed:\n${log.join("\n")}`);
+  return { log, bytes: Buffer.from(core.FS.readFile(args.at(-1))) };
+}
+
+/** The video stream as FFmpeg describes it, and its frames in RGBA, converted as the file's tags say. */
+export async function readMp4(bytes, ...filters) {
+  const exact = ["-sws_flags", "bicubic+accurate_rnd+full_chroma_int", "-vsync", "passthrough"];
+  const output = [...filters, "-f", "rawvideo", "-pix_fmt", "rgba", "frames"];
+  const { log, bytes: raw } = await ffmpeg({ clip: bytes }, "-xerror", "-i", "clip", ...exact, ...output);
+  const streams = log.filter((line) => /Stream .*Video:/.test(line));
+  const [width, height] = /, (\d+)x(\d+)/.exec(streams.at(-1)).slice(1).map(Number);
   const size = 4 * width * height;
   const frames = Array.from({ length: raw.length / size }, (_, i) => ({
     width,
     height,
     data: raw.subarray(i * size, (i + 1) * size),
   }));
-  return { stream, frames };
+  return { stream: streams[0], frames };
+}
+
+/** Mono at 48 kHz, with silence wherever the timestamps leave a gap. */
+export async function readSound(bytes) {
+  const timed = ["-af", "aresample=48000:async=1:first_pts=0:min_hard_comp=0.002", "-ac", 1];
+  const { bytes: raw } = await ffmpeg({ clip: bytes }, "-i", "clip", ...timed, "-f", "f32le", "sound");
+  return new Float32Array(Uint8Array.from(raw).buffer);
 }

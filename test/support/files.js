@@ -5,6 +5,7 @@ import { inject } from "vitest";
 import { convert } from "../../server/commands/convert";
 import { decodeSource, sourceBytes } from "../../server/convert/checkpoint";
 import { openCheckpoint } from "../../server/convert/open-checkpoint";
+import { seededNoise } from "../../src/core/noise";
 import { sizeOf } from "../../src/core/tensor";
 
 export const ROOT = join(import.meta.dirname, "../..");
@@ -65,6 +66,19 @@ export function writeTensors(path, tensors) {
   const body = Object.values(tensors).map(({ data }) => Buffer.from(Float32Array.from(data).buffer));
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, safetensors(header, Buffer.concat(body)));
+}
+
+/** Draws the weights that each recording in the fixtures lists. */
+export function writeSeededTensors(path, recordings) {
+  const entries = recordings.flatMap((name) => {
+    const { seed, weights } = readJson(FIXTURES, name);
+    const noise = seededNoise(seed);
+    return weights.map(({ name, shape, mean, std }) => {
+      const values = noise(Math.max(16, sizeOf(shape))).slice(0, sizeOf(shape));
+      return [name, { shape, data: values.map((x) => mean + std * x) }];
+    });
+  });
+  writeTensors(path, Object.fromEntries(entries));
 }
 
 export async function editTensors(path, edit) {

@@ -28,7 +28,7 @@ export function psnr(actual, expected) {
   );
 }
 
-const PALETTE = { red: [232, 40, 44], yellow: [255, 218, 36], blue: [30, 76, 244], white: [250, 250, 252] };
+export const PALETTE = { red: [232, 40, 44], yellow: [255, 218, 36], blue: [30, 76, 244], white: [250, 250, 252] };
 /** A pixel belongs to the subject when it is this far, in RGB, from the same pixel at the clip's other end. */
 const CHANGED = 60;
 /** Of a subject's colour, and in pixels for the last two. Training clips move a 500-pixel subject by 44. */

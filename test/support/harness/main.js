@@ -4,7 +4,8 @@ import { Crew } from "../../../src/client/crew";
 import { StageWorker } from "../../../src/client/stage-worker";
 import { decodersOf } from "../../../src/core/manifest";
 import { chooseVideoFormat, encodeMp4 } from "../../../src/media/mp4";
-import { fetchManifest, packUrl } from "../../../src/net/pack-host";
+import { readPictures } from "../../../src/media/read";
+import { fetchManifest, fetchPack, packUrl } from "../../../src/net/pack-host";
 import { loadOrt } from "../../../src/runtime/load-ort";
 import { openRuntime } from "../../../src/runtime/ort-runtime";
 import { Decoder } from "../../../src/stages/decode";
@@ -17,12 +18,21 @@ import { Graph } from "../../../src/graph/graph";
 import { define } from "../../../src/graph/params";
 import { attention } from "../../../src/nn/attention";
 import { seededNoise } from "../../../src/core/noise";
+import { NETWORKS } from "../editing-networks";
 
 const models = new URL("models/", location.href).href;
 const tensor = ({ shape, data }) => ({ shape, data: Float32Array.from(data) });
 const ignore = () => {};
 const never = new AbortController().signal;
 let runtime;
+
+/** A file crosses as `{ name, base64 }`. */
+function withFiles(value) {
+  if (value?.base64 !== undefined) return new File([Uint8Array.fromBase64(value.base64)], value.name);
+  if (Array.isArray(value)) return value.map(withFiles);
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, withFiles(member)]));
+}
 
 async function open(model) {
   const manifest = await fetchManifest(models, model);
@@ -59,6 +69,15 @@ globalThis.harness = {
     const decoder = await Decoder.load(runtime, read, part, latents.shape, bands);
     const frames = await Array.fromAsync(decoder.frames(tensor(latents), count));
     return frames.flatMap(({ data }) => [...data].map((value) => Math.min(1, Math.max(0, value))));
+  },
+
+  async network({ model, network, input }) {
+    return NETWORKS[network](
+      runtime,
+      blobReader(packUrl(models, model), undefined),
+      await fetchPack(models, model),
+      input,
+    );
   },
 
   /** Attention large enough to be cut into chunks where scores are held. */
@@ -109,18 +128,34 @@ globalThis.harness = {
     return { bytesAtFrame, fileBytes: files[0].size };
   },
 
+  /** How many frames go through the browser's decoder to read a clip at these times. */
+  async decodesFor({ video, at }) {
+    const { decode } = VideoDecoder.prototype;
+    let count = 0;
+    VideoDecoder.prototype.decode = function (chunk) {
+      count++;
+      decode.call(this, chunk);
+    };
+    await Array.fromAsync(readPictures([withFiles(video)], at));
+    VideoDecoder.prototype.decode = decode;
+    return count;
+  },
+
   async plan(request) {
-    return (globalThis.reel ??= await createTabreel({ models })).plan(request);
+    return (globalThis.reel ??= await createTabreel({ models })).plan(withFiles(request));
   },
 
   /** Runs a job to its end. `cancelAt` is a pattern for the JSON of the event at which to abort. */
   async run({ request, cancelAt, frames = false, previews = false }) {
     globalThis.reel ??= await createTabreel({ models });
     const abort = new AbortController();
-    const job = globalThis.reel[frames ? "generateFrames" : "generate"](request, { signal: abort.signal, previews });
+    const job = globalThis.reel[frames ? "generateFrames" : "generate"](withFiles(request), {
+      signal: abort.signal,
+      previews,
+    });
     const events = [];
     for await (const event of job) {
-      events.push({ ...event, picture: undefined, pictures: event.pictures?.length });
+      events.push({ ...event, picture: undefined, pictures: event.pictures?.length, video: event.video?.size });
       if (cancelAt && new RegExp(cancelAt).test(JSON.stringify(events.at(-1)))) abort.abort();
     }
     try {

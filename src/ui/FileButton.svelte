@@ -3,10 +3,11 @@
     label: string;
     accept?: string;
     folder?: boolean;
+    multiple?: boolean;
     onfiles: (files: File[]) => unknown;
   }
 
-  const { label, accept, folder = false, onfiles }: Props = $props();
+  const { label, accept, folder = false, multiple = false, onfiles }: Props = $props();
   let input: HTMLInputElement;
 
   function take(): void {
@@ -17,5 +18,5 @@
   }
 </script>
 
-<button class="small" onclick={() => input.click()}>{label}</button>
-<input type="file" hidden {accept} webkitdirectory={folder || undefined} onchange={take} bind:this={input} />
+<button type="button" class="small" onclick={() => input.click()}>{label}</button>
+<input type="file" hidden {accept} {multiple} webkitdirectory={folder || undefined} onchange={take} bind:this={input} />

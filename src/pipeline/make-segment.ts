@@ -1,0 +1,128 @@
+/** One segment: picture, encode, denoise, decode. Every key is known at the start, and each step leaves a checkpoint. */
+import { toTabreelError } from "../core/errors";
+import type { Files } from "../core/inputs";
+import { range, rootMeanSquare, type Tensor } from "../core/tensor";
+import type { DenoiseInput, OnStep, Rendered, SamplerState } from "../stages/types";
+import type { JobPlan } from "./plan";
+import { keyOf, runOne, type Workbench } from "./run-stage";
+import { encodingOf, finishingOf, sceneOf } from "./storyboard";
+
+/** A stage's result, with the key that stands for it in later stages' keys. */
+export interface Keyed<T> {
+  key: string;
+  value: T;
+}
+
+function previewer(plan: JobPlan, bench: Workbench): (step: number, latents: Tensor) => Promise<void> {
+  const { previewDecoder: decoder, size } = plan;
+  const [frames, references] = [bench.previewFrames ?? 1, plan.storyboard.references.length];
+  return async (step, latents) => {
+    if (!decoder) return;
+    const { pixels } = await bench.stages
+      .preview({ decoder, latents, references, size, frames })
+      .catch((error: unknown) => {
+        throw toTabreelError(error, "decode");
+      });
+    const length = pixels.length / frames;
+    const pictures = range(frames).map((index) => ({
+      ...size,
+      pixels: pixels.subarray(index * length, (index + 1) * length),
+    }));
+    bench.emit({ type: "preview", step, picture: pictures[0], pictures });
+  };
+}
+
+async function denoiseStage(plan: JobPlan, bench: Workbench, key: string, input: DenoiseInput): Promise<Tensor> {
+  const { cache, emit, stages } = bench;
+  const [checkpoint, steps, show] = [`${key}/checkpoint`, input.sourceSteps ?? input.steps, previewer(plan, bench)];
+  const onStep: OnStep = async (step, _, report) => {
+    if (report) await cache.set(checkpoint, report.checkpoint);
+    emit({ type: "step", step, steps });
+    const data = report?.checkpoint.clean;
+    if (!data) return;
+    emit({ type: "metric", name: "latentNorm", step, value: rootMeanSquare(data) });
+    emit({ type: "metric", name: "velocityNorm", step, value: report.velocityNorm });
+    await show(step, { shape: input.latentShape, data });
+  };
+  const latents = await runOne(bench, "denoise", key, async (onProgress) => {
+    const resume = await cache.get<SamplerState>(checkpoint);
+    if (resume) emit({ type: "notice", code: "resumed", message: `Resuming after step ${resume.step} of ${steps}.` });
+    return stages.denoise({ ...input, resume }, onProgress, onStep);
+  });
+  await cache.delete?.(checkpoint);
+  return latents;
+}
+
+export async function copySegment(plan: JobPlan, bench: Workbench): Promise<Keyed<Rendered>> {
+  const { storyboard, format, interpolator } = plan;
+  const input = {
+    format,
+    finishing: { ...finishingOf(storyboard, 0, sceneOf(storyboard, 0, undefined)), interpolator },
+  };
+  const key = await keyOf(bench, "decode", input);
+  return { key, value: await runOne(bench, "decode", key, (onProgress) => bench.stages.copy(input, onProgress)) };
+}
+
+/** `texts` are the prompt's embedding and, for guidance, the negative prompt's. */
+export async function makeSegment(
+  plan: JobPlan,
+  bench: Workbench,
+  index: number,
+  { texts, opening }: { texts: Keyed<Tensor>[]; opening: Files | undefined },
+): Promise<Keyed<Rendered>> {
+  const { manifest, storyboard, segmentShape: latentShape, encoder, decoder, interpolator, size, format } = plan;
+  const { stages, cache, emit } = bench;
+  const { steps, guidance, seed } = plan.settings;
+  const { dit, clip } = manifest.parts;
+  const { references, segments, rates, copied } = storyboard;
+  const [scene, encoding] = [sceneOf(storyboard, index, opening), encodingOf(storyboard, manifest, index)];
+  const turn = index - Number(copied > 0);
+
+  const picture = clip && { clip, scene: { ...scene, frames: 1, lastImage: undefined } };
+  const encode = encoder && encoding && { encoder, scene, references, latentShape, ...encoding };
+  const pictureKey = picture && (await keyOf(bench, "picture", picture));
+  const encodeKey = encode && (await keyOf(bench, "encode", encode));
+  const sampling = {
+    ...{ dit, sampler: manifest.sampler, latentShape, steps, guidance },
+    // The noise depends on a seed's low 32 bits.
+    ...{ seed: turn === 0 ? seed : (seed % 2 ** 32) + turn, vace: plan.vace, sourceSteps: plan.sourceSteps },
+  };
+  const denoiseKey = await keyOf(bench, "denoise", {
+    ...sampling,
+    texts: texts.map(({ key }) => key),
+    pictureKey,
+    encodeKey,
+  });
+  const isPlain = !encode && segments.length === 1 && rates.made === rates.shown;
+  const render = {
+    ...{ decoder, size, format, frames: scene.frames, fps: rates.shown },
+    ...(!isPlain && {
+      references: references.length,
+      finishing: { ...finishingOf(storyboard, index, scene), interpolator },
+    }),
+  };
+  const key = await keyOf(bench, "decode", { ...render, latents: denoiseKey });
+
+  // A finished segment needs none of its earlier results, which the cache may have dropped by now.
+  const finished = segments.length > 1 ? await cache.get<Rendered>(key) : undefined;
+  if (finished) {
+    for (const stage of ["denoise", "decode"] as const) emit({ type: "stage", stage, status: "cached" });
+    return { key, value: finished };
+  }
+  const steering = {
+    ...(pictureKey && {
+      image: await runOne(bench, "picture", pictureKey, (report) => stages.encodePicture(picture, report)),
+    }),
+    ...(encodeKey && (await runOne(bench, "encode", encodeKey, (report) => stages.encode(encode, report)))),
+  };
+  const latents = await denoiseStage(plan, bench, denoiseKey, {
+    ...sampling,
+    steering,
+    texts: texts.map(({ value }) => value),
+  });
+  const value = await runOne(bench, "decode", key, (report) => stages.render({ ...render, latents }, report));
+  for (const spent of [pictureKey, encodeKey, denoiseKey]) if (spent) cache.release?.(spent);
+  // This one is large, and as it follows from the segment before, no other job would find it.
+  if (encodeKey && turn > 0) await cache.delete?.(encodeKey);
+  return { key, value };
+}

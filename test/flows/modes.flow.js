@@ -1,0 +1,104 @@
+/** Each way of starting from pictures, through the CLI, against the frames that Diffusers made from random weights. */
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { flags, tabreel } from "../support/cli";
+import { cataloguePack } from "../support/editing-cases";
+import { FIXTURES, readFrames, readJson, scratch } from "../support/files";
+import { psnr } from "../support/measure";
+
+const INPAINTING = join(FIXTURES, "reference/inpainting");
+const input = (name) => join(FIXTURES, "editing/inputs", name);
+const [first, last, reference] = ["first", "last", "reference"].map((name) => input(`${name}/0000.png`));
+/** That of test/upstream/record_editing.py. */
+const REQUEST = {
+  prompt: "a red fox",
+  "negative-prompt": "snow",
+  size: "48x32",
+  frames: 9,
+  steps: 4,
+  guidance: 3,
+  seed: 5,
+};
+const env = {};
+const models = { vace: join(INPAINTING, "model") };
+
+beforeAll(async () => {
+  env.TABREEL_HOME = scratch();
+  models.i2v = await cataloguePack("wan-1.3b-i2v");
+});
+
+async function generate(fields, ...more) {
+  const out = join(scratch(), "frames/");
+  const args = flags({ backend: "wasm", precision: "fp32", decoder: "full", ...fields, out, json: true });
+  const { code, stdout, stderr } = await tabreel(["generate", ...args, ...more], { env });
+  expect(code, stderr).toBe(0);
+  return { ...JSON.parse(stdout), pictures: readFrames(out) };
+}
+
+/** The pixels of each frame for which `isWanted(frame, pixel)` holds, as frames of one row. */
+function where(frames, isWanted) {
+  return frames.map(({ data }, frame) => {
+    const kept = data.filter((_, i) => isWanted(frame, i >> 2));
+    return { width: kept.length / 4, height: 1, data: kept };
+  });
+}
+
+test.each([
+  ["webgpu", /^WebGPU/],
+  ["wasm", /^WebAssembly/],
+])("the inpainting reference reaches 45 dB inside the mask on %s, and keeps the rest", async (backend, name) => {
+  const [video, mask] = ["video", "mask"].map((folder) => join(INPAINTING, folder));
+  const { pictures, device } = await generate({
+    ...readJson(INPAINTING, "request.json"),
+    model: models.vace,
+    video,
+    mask,
+    backend,
+  });
+  expect(device).toMatch(name);
+  const masks = readFrames(mask);
+  const inside = (frame, pixel) => masks[frame].data[4 * pixel] > 127;
+  const outside = (frame, pixel) => !inside(frame, pixel);
+  const decibels = psnr(where(pictures, inside), where(readFrames(join(INPAINTING, "expected")), inside));
+  console.log(`Inpainting on ${backend}: ${decibels.toFixed(1)} dB`);
+  expect(decibels).toBeGreaterThanOrEqual(45);
+  expect(where(pictures, outside)).toEqual(where(readFrames(video), outside));
+});
+
+const everywhere = () => true;
+const border = (_, pixel) => pixel % 48 < 8 || pixel % 48 >= 40;
+
+test.each([
+  ["first-frame", "vace", { image: first }],
+  ["both-ends", "vace", { image: first, "last-image": last }],
+  ["references", "vace", { reference }, ["--reference", last]],
+  ["video-to-video", "vace", { video: input("video"), strength: 0.8 }],
+  ["outpainting", "vace", { video: input("narrow"), outpaint: true }, [], border],
+  ["picture-to-video", "i2v", { image: first }],
+  ["picture-to-picture", "i2v", { image: first, "last-image": last }],
+])("%s reaches 70 dB against Diffusers", async (name, model, fields, more = [], isCompared = everywhere) => {
+  const { pictures } = await generate({ ...REQUEST, model: models[model], ...fields }, ...more);
+  const [ours, theirs] = [pictures, readFrames(join(FIXTURES, "editing", name))].map((all) => where(all, isCompared));
+  console.log(`${name}: ${psnr(ours, theirs).toFixed(1)} dB`);
+  expect(psnr(ours, theirs)).toBeGreaterThanOrEqual(70);
+});
+
+// With these random weights a last picture moves the result by only 54 dB, which is why the bound above is not 45.
+test("the recordings tell the modes apart", () => {
+  const recorded = (name) => readFrames(join(FIXTURES, "editing", name));
+  for (const [a, b] of [
+    ["first-frame", "both-ends"],
+    ["first-frame", "references"],
+    ["picture-to-video", "picture-to-picture"],
+  ]) {
+    expect(psnr(recorded(a), recorded(b))).toBeLessThan(60);
+  }
+});
+
+test("CLIP and the VAE encoder are cached apart, so a new prompt runs neither and a new length only one", async () => {
+  const request = { ...REQUEST, model: models.i2v, image: reference, steps: 1, frames: 5 };
+  const stages = async (fields) => (await generate({ ...request, ...fields })).stages;
+  expect(await stages({})).toMatchObject({ picture: "finished", encode: "finished" });
+  expect(await stages({ prompt: "snow" })).toMatchObject({ picture: "cached", encode: "cached", denoise: "finished" });
+  expect(await stages({ frames: 9 })).toMatchObject({ picture: "cached", encode: "finished" });
+});

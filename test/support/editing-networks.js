@@ -1,0 +1,50 @@
+/** Runs the networks that start from pictures, on any runtime. Node and the harness share it, so it gives plain arrays. */
+import { encodersOf } from "../../src/core/manifest";
+import { Dit } from "../../src/stages/dit";
+import { clipPixels, encodePicture } from "../../src/stages/encode-picture";
+import { Encoder } from "../../src/stages/encoder";
+import { Interpolator } from "../../src/stages/interpolate";
+
+const ignore = () => {};
+const floats = (tensor) => tensor && { shape: tensor.shape, data: Float32Array.from(tensor.data) };
+
+/** From RGB in [0, 1]. */
+function pictureOf([height, width], data) {
+  const pixels = new Uint8ClampedArray(4 * width * height);
+  return { width, height, pixels: pixels.map((_, i) => (i % 4 < 3 ? 255 * data[3 * (i >> 2) + (i % 4)] : 255)) };
+}
+
+export const NETWORKS = {
+  async encoder(runtime, read, manifest, { kind, frames, bands }) {
+    const [count, height, width] = frames.shape;
+    const part = encodersOf(manifest).find((encoder) => encoder.kind === kind);
+    const encoder = await Encoder.load(runtime, read, part, { width, height }, bands);
+    const { data } = floats(frames);
+    const rowsOf = (frame, top, rows) =>
+      data.slice(3 * width * (frame * height + top), 3 * width * (frame * height + top + rows));
+    return [...(await encoder.encode(count, rowsOf)).data];
+  },
+
+  /** From the picture's pixels, or from upstream's own scaling of them. */
+  async clip(runtime, read, { parts: { clip } }, { picture, pixels }) {
+    const scaled = floats(pixels) ?? clipPixels(clip.config, pictureOf(picture.shape, picture.data));
+    return [...(await encodePicture(runtime, read, clip, scaled, ignore)).data];
+  },
+
+  async dit(runtime, read, { parts }, { latents, text, timestep, layout, ...steering }) {
+    const dit = await Dit.load(runtime, read, parts.dit, ignore, layout?.residentLayers, parts.vace);
+    const tensors = Object.fromEntries(Object.entries(steering).map(([name, tensor]) => [name, floats(tensor)]));
+    const prepared = await dit.prepare(latents.shape, [floats(text)], ignore, layout, tensors);
+    const velocity = await prepared.velocities[0](floats(latents).data, timestep.data[0]);
+    await prepared.dispose();
+    return [...velocity];
+  },
+
+  async rife(runtime, read, { parts }, { frames, time }) {
+    const [, height, width] = frames.shape;
+    const pictures = [0, 1].map((index) => pictureOf([height, width], frames.data.slice(3 * index * width * height)));
+    const interpolator = await Interpolator.load(runtime, read, parts.interpolator, { width, height });
+    const { shape, data } = await interpolator.between(...pictures, time.data[0]);
+    return [...data].filter((_, i) => Math.floor(i / 3) % shape[2] < width && i < 3 * shape[2] * height);
+  },
+};

@@ -1,0 +1,113 @@
+/** The decoder's role: from latents, or from a source's own frames, to a file. No step holds more than a few frames. */
+import { knownFrames } from "../src/conditioning/scene";
+import { shownCount } from "../src/conditioning/timing";
+import { required } from "../src/core/errors";
+import type { Runtime } from "../src/core/runtime";
+import type { Picture, Size, Tensor } from "../src/core/tensor";
+import { chooseVideoFormat, encodeMp4 } from "../src/media/mp4";
+import { decodePng, encodePngs } from "../src/media/png";
+import { readPictures } from "../src/media/read";
+import { Decoder, toPicture } from "../src/stages/decode";
+import { continued, restored, retimed, tapped } from "../src/stages/finish";
+import { Interpolator } from "../src/stages/interpolate";
+import { withoutFirstFrames } from "../src/stages/latents";
+import type {
+  CopyInput,
+  DecodeInput,
+  OnProgress,
+  OutputFormat,
+  Rendered,
+  RenderInput,
+  Site,
+} from "../src/stages/types";
+import type { ReadBlob } from "../src/stages/weights";
+import { openSpool } from "../src/storage/spools";
+
+interface FileFormat {
+  format: OutputFormat;
+  size: Size;
+  fps: number;
+  frames: number;
+}
+
+async function write(site: Site, pictures: AsyncIterable<Picture>, file: FileFormat): Promise<Rendered> {
+  const spool = await openSpool(site.spoolFolder);
+  // At a low rate, a segment may have no frame to show.
+  if (file.format === "png" || file.frames === 0) return { files: await encodePngs(pictures, spool), notices: [] };
+  const format = await chooseVideoFormat(file.size, file.fps);
+  const message = "This browser cannot write H.264, so the MP4 holds VP9, which some players cannot open.";
+  return {
+    files: [await encodeMp4(pictures, format, { frames: file.frames, spool })],
+    notices: format.codec === "avc" ? [] : [{ code: "codec", message }],
+  };
+}
+
+export class Renderer {
+  private decoder: Decoder | undefined;
+  private interpolator: Interpolator | undefined;
+
+  constructor(private readonly enter: (site: Site) => Promise<[Runtime, ReadBlob]>) {}
+
+  /** The frames, one below the other. */
+  async preview(site: Site, input: DecodeInput): Promise<Picture> {
+    const { width, height } = input.size;
+    const pixels = new Uint8ClampedArray(4 * width * height * input.frames);
+    let index = 0;
+    for await (const picture of this.pictures(site, input)) pixels.set(picture.pixels, index++ * picture.pixels.length);
+    return { width, height: height * input.frames, pixels };
+  }
+
+  async render(site: Site, input: RenderInput, onProgress: OnProgress): Promise<Rendered> {
+    const { format, finishing } = input;
+    if (!finishing) return write(site, this.pictures(site, input, onProgress), input);
+    const { scene, feather } = finishing;
+    const opening = await Promise.all(scene.opening?.files.map(decodePng) ?? []);
+    const made = continued(this.decode(site, input, onProgress), opening, finishing);
+    const pictures = feather === undefined ? made : restored(made, scene, feather, readPictures);
+    return this.finish(site, pictures, opening, { format, finishing });
+  }
+
+  copy(site: Site, input: CopyInput, onProgress: OnProgress): Promise<Rendered> {
+    const { scene } = input.finishing;
+    async function* pictures(): AsyncGenerator<Picture, void> {
+      let done = 0;
+      for await (const picture of knownFrames(scene, readPictures)) {
+        yield picture;
+        await onProgress("running", ++done, scene.frames);
+      }
+    }
+    return this.finish(site, pictures(), [], input);
+  }
+
+  private async finish(
+    site: Site,
+    pictures: AsyncIterable<Picture>,
+    opening: Picture[],
+    { format, finishing }: CopyInput,
+  ): Promise<Rendered> {
+    const { scene, first, rates, interpolator } = finishing;
+    const interpolatorFor = async (size: Size): Promise<Interpolator> => {
+      if (this.interpolator) return this.interpolator;
+      const place = await this.enter({ ...site, pack: required(site.interpolatorPack, "the interpolator's pack") });
+      return (this.interpolator = await Interpolator.load(...place, required(interpolator, "the interpolator"), size));
+    };
+    const tail = [...opening];
+    const timing = { rates, first, before: opening.at(-1) };
+    const shown = retimed(tapped(pictures, tail, finishing.tail), timing, interpolatorFor);
+    const frames = shownCount(rates, first + scene.frames - opening.length) - shownCount(rates, first);
+    const rendered = await write(site, shown, { format, size: scene.size, fps: rates.shown, frames });
+    return tail.length > 0
+      ? { ...rendered, tail: await encodePngs(tail, await openSpool(site.spoolFolder)) }
+      : rendered;
+  }
+
+  private async *decode(site: Site, input: DecodeInput, onProgress?: OnProgress): AsyncGenerator<Tensor, void> {
+    const latents = withoutFirstFrames(input.latents, input.references ?? 0);
+    this.decoder ??= await Decoder.load(...(await this.enter(site)), input.decoder, latents.shape, input.bands);
+    yield* this.decoder.frames(latents, input.frames, { openSpool: () => openSpool(site.spoolFolder), onProgress });
+  }
+
+  private async *pictures(site: Site, input: DecodeInput, onProgress?: OnProgress): AsyncGenerator<Picture, void> {
+    for await (const frame of this.decode(site, input, onProgress)) yield toPicture(frame, input.size);
+  }
+}
