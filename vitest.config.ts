@@ -1,7 +1,11 @@
 import { defineConfig } from "vitest/config";
 
-/** `--mode flows` and `--mode checks` run those folders in place of the tests. */
-const SUITES: Record<string, string | undefined> = { flows: "test/flows/*.flow.js", checks: "test/checks/*.check.js" };
+/** Each of these modes runs its folder in place of the tests. */
+const SUITES: Record<string, string | undefined> = {
+  flows: "test/flows/*.flow.js",
+  media: "test/media/*.media.js",
+  checks: "test/checks/*.check.js",
+};
 
 export default defineConfig(({ mode }) => ({
   test: {

@@ -1,5 +1,6 @@
 """The starter's text encoder and DiT: Transformers' UMT5 and Diffusers' Wan, scaled down."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -19,11 +20,11 @@ DIT_CONFIG: dict[str, Any] = {
     "text_dim": TEXT_DIM,
     "freq_dim": 64,
 }
-VACE_LAYERS = [0, 2]
+VACE_LAYERS = (0, 2)
 
 
 class Generator(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, vace_layers: Sequence[int] = VACE_LAYERS) -> None:
         super().__init__()
         self.tokenizer = build_tokenizer()
         self.tokenizer.enable_truncation(TEXT_LENGTH)
@@ -37,7 +38,7 @@ class Generator(nn.Module):
             "dropout_rate": 0.0,
         }
         self.text_encoder = UMT5EncoderModel(UMT5Config(vocab_size=self.tokenizer.get_vocab_size(), **text_config))
-        self.dit = WanVACETransformer3DModel(**DIT_CONFIG, vace_layers=VACE_LAYERS)
+        self.dit = WanVACETransformer3DModel(**DIT_CONFIG, vace_layers=list(vace_layers))
         self.initialise()
 
         # The same weights without the VACE blocks. It sits in a tuple to stay out of the state dict.

@@ -37,12 +37,15 @@ def scene_of(seed: int, index: int) -> tuple[Attributes, Layout, random.Random]:
     return attributes_of(index), Layout.draw(rng), rng
 
 
-def near_subject(seed: int, index: int) -> Tensor:
+def subject_latents(attributes: Attributes, layout: Layout) -> Tensor:
     """Marks the latents that show a clip's subject, in the shape [1, frames, height, width]."""
-    attributes, layout, _ = scene_of(seed, index)
     # A latent frame holds four frames, and the last one only the clip's last.
     x, y = (path[[1, 5, 9, 13, 16]] for path in subject_path(attributes.direction, layout))
     return (torch.hypot(X[4::8, 4::8] - x, Y[4::8, 4::8] - y) < 1.7 * SUBJECT_RADIUS)[None]
+
+
+def near_subject(seed: int, index: int) -> Tensor:
+    return subject_latents(*scene_of(seed, index)[:2])
 
 
 def fold_mask(mask: Tensor, latent_frames: int) -> Tensor:

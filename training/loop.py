@@ -42,8 +42,11 @@ def train(
     hidden: list[nn.Parameter],
     rate: float,
     arguments: argparse.Namespace,
-) -> None:
-    """Muon trains the `hidden` weights and AdamW the rest. A step depends only on the seed and its own number."""
+) -> bool:
+    """Muon trains the `hidden` weights and AdamW the rest. A step depends only on the seed and its own number.
+
+    Says whether the schedule is finished.
+    """
     # Muon takes matrices only, so it gets flat views of the convolutions' storage.
     matrices = [weight.detach().flatten(1) for weight in hidden]
     rest = [weight for weight in model.parameters() if all(weight is not other for other in hidden)]
@@ -98,7 +101,8 @@ def train(
             path.with_suffix(".partial").replace(path)
         if out_of_time:
             print(f"Stopped at step {step} of {arguments.steps}. Run the same command to resume.")
-            return
+            return False
+    return True
 
 
 def load_trained(model: nn.Module, run: Path, name: str) -> None:

@@ -38,8 +38,11 @@ def build_tokenizer() -> Tokenizer:
     return tokenizer
 
 
-def describe(attributes: Attributes, rng: random.Random) -> str:
-    """Each attribute is sometimes left out, so that a short prompt leaves the choice to the seed."""
+def describe(attributes: Attributes, rng: random.Random, detail: float = 1.0) -> str:
+    """Each attribute is sometimes left out, so that a short prompt leaves the choice to the seed.
+
+    Less `detail` leaves out more of all but the direction.
+    """
 
     def mention(text: str, chance: float) -> str:
         return text if rng.random() < chance else ""
@@ -49,14 +52,14 @@ def describe(attributes: Attributes, rng: random.Random) -> str:
 
     subject = [
         rng.choice(("a", "a", "a", "the", "")),
-        mention(attributes.colour, 0.95),
-        mention(attributes.subject, 0.95),
+        mention(attributes.colour, 0.95 * detail),
+        mention(attributes.subject, 0.95 * detail),
     ]
     parts = [
         " ".join(subject),
         mention(phrase(attributes.direction), 0.94),
-        mention(phrase(attributes.ground), 0.85),
-        mention(phrase(attributes.sky), 0.88),
+        mention(phrase(attributes.ground), 0.85 * detail),
+        mention(phrase(attributes.sky), 0.88 * detail),
     ]
     if rng.random() < 0.3:
         rng.shuffle(parts)

@@ -55,6 +55,8 @@ class Layout:
     sun: float
     phase: float
     centre: tuple[float, float]
+    # Takes the place of the straight line through `centre`.
+    path: tuple[Tensor, Tensor] | None = None
 
     @staticmethod
     def draw(rng: random.Random) -> "Layout":
@@ -115,6 +117,8 @@ def draw_ground(canvas: Tensor, attributes: Attributes, layout: Layout) -> Tenso
 
 def subject_path(direction: str, layout: Layout) -> tuple[Tensor, Tensor]:
     """The subject's centre in each frame, as x and y of shape [frames, 1, 1]."""
+    if layout.path:
+        return layout.path
     dx, dy = HEADINGS[direction]
     return layout.centre[0] + dx * TRAVEL * TIME, layout.centre[1] + dy * TRAVEL * TIME
 

@@ -1,12 +1,18 @@
 /** Wan 2.1 1.3B's shapes over made-up weights, so that it can be timed and weighed with no download. */
-import type { DitConfig, FullDecoderConfig, TextConfig, TinyDecoderConfig } from "../core/configs";
-import { PACK_FORMAT, storedBytes, type BlobRef, type Contents, type Manifest, type Part } from "../core/manifest";
+import { clipTokens, type ClipConfig, type DitConfig, type FullDecoderConfig } from "../core/configs";
+import type { FullEncoderConfig, RifeConfig, TextConfig, TinyDecoderConfig } from "../core/configs";
+import { PACK_FORMAT, storedBytes } from "../core/manifest";
+import type { BlobRef, Contents, Helper, Manifest, Part } from "../core/manifest";
 import type { Bits } from "../core/quantization";
-import type { Bytes } from "../core/tensor";
+import { range, type Bytes } from "../core/tensor";
 import type { WeightUse } from "../graph/graph";
+import { clipWeights } from "../models/clip";
 import { decoderWeights } from "../models/decoders";
+import { encoderWeights } from "../models/encoders";
+import { rifeWeights } from "../models/rife";
 import { textWeights } from "../models/umt5";
 import { ditWeights } from "../models/wan-dit";
+import { vaceWeights } from "../models/wan-vace";
 
 const BLOB_BYTES = 2 ** 24;
 const CHANNELS = 16;
@@ -44,6 +50,30 @@ const FULL: FullDecoderConfig = {
   doublesTime: [true, true, false],
   statistics,
 };
+
+const TINY_ENCODER: TinyDecoderConfig = { ...TINY, widths: [64, 64, 64, 64] };
+const FULL_ENCODER: FullEncoderConfig = {
+  channels: CHANNELS,
+  stemWidth: 96,
+  widths: [96, 192, 384, 384],
+  blocks: 2,
+  halvesTime: [false, true, true],
+  statistics,
+};
+const CLIP: ClipConfig = {
+  side: 224,
+  patch: 14,
+  dim: 1280,
+  ffnDim: 5120,
+  heads: 16,
+  layers: 31,
+  activation: "gelu",
+  eps: 1e-5,
+  crops: false,
+  mean: [0.5, 0.5, 0.5],
+  std: [0.25, 0.25, 0.25],
+};
+const RIFE: RifeConfig = { widths: [192, 128, 96, 64, 32], features: true };
 
 /** Every blob of every part has these bytes. They are small f16 values, and read as codes and scales just as well. */
 export function standInBlob(): Bytes {
@@ -88,6 +118,38 @@ export function standInManifest(sha256 = ""): Manifest {
       dit: standInDit(DIT.layers, sha256),
       tinyDecoder: partOf(sha256, TINY, decoderWeights({ kind: "tiny", config: TINY })),
       fullDecoder: partOf(sha256, FULL, decoderWeights({ kind: "full", config: FULL })),
+      tinyEncoder: partOf(sha256, TINY_ENCODER, encoderWeights({ kind: "tiny", config: TINY_ENCODER })),
+      fullEncoder: partOf(sha256, FULL_ENCODER, encoderWeights({ kind: "full", config: FULL_ENCODER })),
     },
+  };
+}
+
+/** `wan-1.3b-edit`. */
+export function standInEditManifest(sha256 = ""): Manifest {
+  const base = standInManifest(sha256);
+  const config = { layers: range(DIT.layers / 2).map((block) => 2 * block) };
+  return { ...base, parts: { ...base.parts, vace: partOf(sha256, config, vaceWeights(DIT, config, 8), 8) } };
+}
+
+/** `wan-1.3b-i2v`. */
+export function standInPictureManifest(sha256 = ""): Manifest {
+  const base = standInManifest(sha256);
+  const config = { ...DIT, image: { tokens: clipTokens(CLIP), dim: CLIP.dim } };
+  const [dit, clip] = [partOf(sha256, config, ditWeights(config, 8), 8), partOf(sha256, CLIP, clipWeights(CLIP, 8), 8)];
+  return {
+    ...base,
+    sampler: { kind: "euler", shift: 5, spacing: "diffusers" },
+    defaults: { ...base.defaults, steps: 50, guidance: 6 },
+    parts: { ...base.parts, dit, clip },
+  };
+}
+
+export function standInRife(sha256 = ""): Helper {
+  const about = { title: "RIFE 4.26's shapes", description: "Made-up weights, for measuring.", credits: [] };
+  return {
+    format: PACK_FORMAT,
+    kind: "interpolator",
+    ...about,
+    parts: { interpolator: partOf(sha256, RIFE, rifeWeights(RIFE)) },
   };
 }

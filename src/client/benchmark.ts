@@ -1,6 +1,7 @@
 /** What Wan 2.1 would take on this device, from its real graphs over made-up weights. */
-import { standInManifest } from "../bench/stand-in";
+import { standInEditManifest, standInManifest, standInPictureManifest, standInRife } from "../bench/stand-in";
 import type { Emit } from "../core/events";
+import type { Media } from "../core/inputs";
 import type { Manifest } from "../core/manifest";
 import { parseRequest, type GenerateRequest } from "../core/request";
 import type { Work } from "../core/runtime";
@@ -24,6 +25,12 @@ const FRAGMENTS: Clip[] = [
   ["64x64", 1],
   ["320x192", 1],
 ];
+const PICTURE: Media = { files: [], digest: "", facts: { kind: "frames", frames: 1, width: 832, height: 480 } };
+const MODES: [name: string, manifest: () => Manifest, fields: Partial<GenerateRequest>][] = [
+  ["A picture, with wan-1.3b-edit", standInEditManifest, { image: "picture" }],
+  ["A picture, with wan-1.3b-i2v (50 steps)", standInPictureManifest, { image: "picture" }],
+  ["Text, with RIFE to 48 fps", standInManifest, { fps: 48 }],
+];
 const LONGEST_BLOCK_SECONDS = 6;
 
 export interface BenchmarkReport {
@@ -33,6 +40,8 @@ export interface BenchmarkReport {
   /** A pass with one layer, at the largest size that takes a few seconds. */
   block: { tokens: number; seconds: number; estimatedSeconds: number; flopsPerSecond: number };
   clips: { size: string; frames: number; memoryBytes: number; estimatedSeconds: number }[];
+  /** The other models, at 832×480 and 33 frames. */
+  modes: { name: string; memoryBytes: number; estimatedSeconds: number }[];
 }
 
 export async function benchmark(
@@ -43,11 +52,12 @@ export async function benchmark(
   // What is remembered may have been timed while the machine was busy.
   await forgetDevices();
   const manifest = standInManifest();
-  const plan = ([size, frames]: Clip, model: Manifest = manifest): JobPlan =>
-    planJob(parseRequest({ ...choices, prompt: "A fox trots through fresh snow", size, frames }), model, {
-      format: "mp4",
-      previews: true,
-    });
+  const interpolator = { id: "", manifest: standInRife() };
+  const plan = ([size, frames]: Clip, model = manifest, fields: Partial<GenerateRequest> = {}): JobPlan => {
+    const request = parseRequest({ ...choices, prompt: "A fox trots through fresh snow", size, frames, ...fields });
+    const inputs = fields.image ? { image: PICTURE } : {};
+    return planJob(request, model, { format: "mp4", previews: true }, { inputs, interpolator });
+  };
   const { backend, precision } = plan(CLIPS[0]);
   let description = "";
   const note: Emit = (event) => {
@@ -71,6 +81,10 @@ export async function benchmark(
   const passes = await worker.call(signal, (remote) => remote.timePasses(device, input)).finally(() => worker.end());
   const seconds = Math.min(...passes.slice(1));
 
+  const estimate = (job: JobPlan): { memoryBytes: number; estimatedSeconds: number } => {
+    const { bytes, seconds = NaN } = fitTo(job, chosen);
+    return { memoryBytes: Math.round(bytes), estimatedSeconds: Math.round(seconds) };
+  };
   const tunings = device.backend === "webgpu" ? await knownTunings() : [];
   return {
     device: description,
@@ -79,9 +93,7 @@ export async function benchmark(
       rates: speed.rates,
     })),
     block: { tokens: job.tokens, seconds, estimatedSeconds, flopsPerSecond: flopsOf(work) / seconds },
-    clips: CLIPS.map((clip) => {
-      const { bytes, seconds = NaN } = fitTo(plan(clip), chosen);
-      return { size: clip[0], frames: clip[1], memoryBytes: Math.round(bytes), estimatedSeconds: Math.round(seconds) };
-    }),
+    clips: CLIPS.map((clip) => ({ size: clip[0], frames: clip[1], ...estimate(plan(clip)) })),
+    modes: MODES.map(([name, model, fields]) => ({ name, ...estimate(plan(CLIPS[2], model(), fields)) })),
   };
 }

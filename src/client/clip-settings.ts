@@ -6,15 +6,16 @@ import { parseJson, validate } from "../core/validate";
 import { readStamp, stamp } from "../media/provenance";
 import type { Settings } from "../pipeline/plan";
 
-const CLIP_FORMAT = 2;
-/** Format 1 had no segments. Up to this length, no model that it could name makes any now. */
+/** A clip that is made from text in one piece has format 1, and any other has 2. */
+const FORMATS = [1, 2] as const;
+/** Up to this length a request is made in one piece without saying so. */
 const NEVER_SEGMENTED = 17;
 
 /** Without the prompts if they were left out. */
 export type ClipSettings = Omit<Settings, "prompt" | "negativePrompt"> & Partial<Settings>;
 
 const Stamp = v.object({
-  format: v.picklist([1, CLIP_FORMAT], `must be 1 or ${CLIP_FORMAT}, the only ones that this release of Tabreel reads`),
+  format: v.picklist(FORMATS, "must be 1 or 2, the only ones that this release of Tabreel reads"),
   settings: v.object({
     model: v.string(),
     prompt: v.exactOptional(v.string()),
@@ -32,7 +33,8 @@ const Stamp = v.object({
 /** Gives the clip with these settings and the mark that says that AI made it. */
 export function withSettings(video: Blob, settings: ClipSettings, { omitPrompt = false } = {}): Promise<Blob> {
   const { prompt, negativePrompt, segmentPrompts, ...rest } = settings;
-  return stamp(video, JSON.stringify({ format: CLIP_FORMAT, settings: omitPrompt ? rest : settings }));
+  const format = FORMATS[Number(Object.keys(settings).some((name) => name in EditingFields.entries))];
+  return stamp(video, JSON.stringify({ format, settings: omitPrompt ? rest : settings }));
 }
 
 export async function readSettings(video: Blob): Promise<ClipSettings> {

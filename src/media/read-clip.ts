@@ -45,10 +45,11 @@ export async function clipFacts(file: Blob): Promise<MediaFacts> {
   try {
     const track = await videoTrackOf(input, file);
     const seconds = (await track.computeDuration()) - (await originOf(input));
-    const { packetCount, averagePacketRate } = await track.computePacketStats(FRAMES_FOR_THE_RATE);
-    if (packetCount === 0) refuse(file, "has no frames");
+    if (!(seconds > 0)) refuse(file, `has no frames, or is cut short. ${CONVERT}`);
     if (seconds > LIMITS.clipSeconds)
       refuse(file, `lasts ${formatDuration(seconds)}, and a clip can last ${formatDuration(LIMITS.clipSeconds)}`);
+    const rates = await track.computeFrameRateMetrics({ targetPacketCount: FRAMES_FOR_THE_RATE });
+    const fps = rates.frameRateIsConstant ? rates.bestGuessFrameRate : rates.averageFrameRate;
     const audio = await input.getPrimaryAudioTrack();
     const readable = audio && ((await audio.getCodec()) === "aac" || (await audio.canDecode()));
     return {
@@ -56,7 +57,7 @@ export async function clipFacts(file: Blob): Promise<MediaFacts> {
       width: await track.getDisplayWidth(),
       height: await track.getDisplayHeight(),
       seconds,
-      fps: Number.isFinite(averagePacketRate) && averagePacketRate > 0 ? averagePacketRate : 1,
+      fps: Number.isFinite(fps) && fps > 0 ? fps : 1 / seconds,
       sound: audio ? (readable ? "readable" : "unreadable") : "none",
     };
   } catch (error) {

@@ -82,7 +82,8 @@ function timesOf(request: ValidRequest, facts: MediaFacts, rate: number, usual: 
   const seconds = secondsOf(facts, rate);
   const end = Math.min(request.end ?? seconds, seconds);
   if (start >= end) refuse(`start must be before the end, which is at ${Number(end.toFixed(2))} s; got ${start}.`);
-  const available = Math.max(1, Math.round((end - start) * rate));
+  // Most of a frame counts as one.
+  const available = Math.max(1, Math.floor((end - start) * rate + 0.25));
   const count = extend ? available : (request.frames ?? (sampling === "even" ? usual : available));
   if (count > MOST_FRAMES) {
     const most = `${MOST_FRAMES.toLocaleString("en")} frames, which is ${MOST_FRAMES / rate} s of this source`;

@@ -43,6 +43,15 @@
       </select>
     </div>
   {/if}
+  {#if manifest?.parts.tinyEncoder && manifest.parts.fullEncoder}
+    <div class="field">
+      <label for="encoder">Encoder of pictures and clips</label>
+      <select id="encoder" bind:value={fields.encoder}>
+        <option value={undefined}>Full: exact</option>
+        <option value="tiny">Tiny: fast, and fits 2 GB</option>
+      </select>
+    </div>
+  {/if}
   <div class="fields">
     <div class="field">
       <label for="backend">Run on</label>

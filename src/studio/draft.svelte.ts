@@ -15,6 +15,8 @@ export interface Fields {
   guidance: number | null;
   seed: number | null;
   decoder: "tiny" | "full";
+  /** Unless it is set, the pack's best. */
+  encoder?: "tiny" | undefined;
   fps: number | null;
   segmentFrames: number | null;
   /** One a line. */
@@ -25,7 +27,7 @@ function defaultsOf({
   defaults: { size, ...rest },
   parts,
 }: Manifest): Omit<Fields, "prompt" | "seed" | "fps" | "segmentPrompts"> {
-  return { ...rest, ...size, decoder: parts.tinyDecoder ? "tiny" : "full", segmentFrames: null };
+  return { ...rest, ...size, decoder: parts.tinyDecoder ? "tiny" : "full", encoder: undefined, segmentFrames: null };
 }
 
 /** The request that is being written. */
@@ -85,6 +87,7 @@ export class Draft {
       guidance: guidance ?? undefined,
       seed: seed ?? undefined,
       decoder,
+      ...(this.fields.encoder && { encoder: this.fields.encoder }),
       ...(fps !== null && { fps }),
       ...(segmentFrames !== null && { segmentFrames }),
       ...(later !== "" && { segmentPrompts: later.split("\n") }),
@@ -114,6 +117,7 @@ export class Draft {
     this.sources.restore(settings, inputs);
     this.fields = {
       ...{ prompt, negativePrompt, width, height, frames, steps, guidance, seed, decoder, fps, segmentFrames },
+      encoder: settings.encoder === "tiny" ? "tiny" : undefined,
       segmentPrompts: segmentPrompts.map((later) => later.replaceAll("\n", " ")).join("\n"),
     };
     [this.model, this.manifest] = [model, manifest];

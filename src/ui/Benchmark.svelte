@@ -65,6 +65,15 @@
         {/each}
       </tbody>
     </table>
+    <table>
+      <caption>Estimates for the other models, on a 480p clip of two seconds</caption>
+      <thead><tr><th>From</th><th>Time</th><th>Memory</th></tr></thead>
+      <tbody>
+        {#each report.modes as { name, memoryBytes, estimatedSeconds } (name)}
+          <tr><td>{name}</td><td>{formatDuration(estimatedSeconds)}</td><td>{formatBytes(memoryBytes)}</td></tr>
+        {/each}
+      </tbody>
+    </table>
     <p>
       One DiT block at {block.tokens.toLocaleString("en")} tokens took {block.seconds.toPrecision(2)} s, which is
       {giga(block.flopsPerSecond)} GFLOP/s. Its estimate was {block.estimatedSeconds.toPrecision(2)} s.

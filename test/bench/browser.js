@@ -1,8 +1,10 @@
 /** The product's own client in Chromium. */
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { launchChrome } from "../../server/chrome";
 import { APP_FOLDER } from "../../server/files";
 import { startHost } from "../../server/host";
+import { standInEditManifest, standInPictureManifest, standInRife } from "../../src/bench/stand-in";
 import { buildHarness } from "../support/build-harness";
 import { writeStandInPack } from "../support/stand-in-pack";
 import { WITH_DEFAULT_LIMITS, WITHOUT_ARITHMETIC } from "../support/workers";
@@ -14,6 +16,9 @@ const STARTER = join(import.meta.dirname, "../../public/models/starter");
 async function withBrowser(scratch, use, app) {
   const packs = new Map([
     ["wan", writeStandInPack(join(scratch, "wan"))],
+    ["edit", writeStandInPack(join(scratch, "edit"), standInEditManifest)],
+    ["i2v", writeStandInPack(join(scratch, "i2v"), standInPictureManifest)],
+    ["rife", writeStandInPack(join(scratch, "rife"), standInRife)],
     ["starter", STARTER],
   ]);
   const host = await startHost({
@@ -47,12 +52,21 @@ const JOBS = {
   "832×480×81, default limits, full decoder": { frames: 81, limited: true, decoder: "full" },
 };
 
+const PICTURE = readFileSync(join(import.meta.dirname, "../fixtures/media/upright.png"), "base64");
+const image = { name: "picture.png", base64: PICTURE };
+const EDITING_JOBS = {
+  "edit 832×480×33": { model: "edit", size: "832x480", video: image, randomMask: "wander" },
+  "edit 832×480×33, default limits": { model: "edit", size: "832x480", image, limited: true },
+  "i2v 832×480×33": { model: "i2v", size: "832x480", image },
+  "832×480×33 to 32 fps": { fps: 32 },
+};
+
 /** Whole jobs at Wan 2.1's size. A software adapter would need days for their arithmetic, so that is left out.
  * The second step is the first with the preview's decoder beside it, and later ones allocate nothing new. */
-export function memory({ scratch }) {
+function countGpuBytes(scratch, jobs) {
   return withBrowser(scratch, async (open) => {
     const gpuMemory = {};
-    for (const [name, { limited, ...fields }] of Object.entries(JOBS)) {
+    for (const [name, { limited, ...fields }] of Object.entries(jobs)) {
       const { call } = await open(WITHOUT_ARITHMETIC, limited ? WITH_DEFAULT_LIMITS : "");
       const request = { model: "wan", backend: "webgpu", steps: 2, prompt: `a red ball, ${name}`, ...fields };
       const { gpuBytes: planned, notices } = await call("plan", request);
@@ -64,7 +78,25 @@ export function memory({ scratch }) {
       gpuMemory[name] = { counted, planned, ditResident: !notices.some(({ code }) => code === "streaming") };
       console.error(name, gpuMemory[name]);
     }
-    return { peakGpuBytes480p81: gpuMemory["832×480×81"].counted, gpuMemory };
+    return gpuMemory;
+  });
+}
+
+export async function memory({ scratch }) {
+  const gpuMemory = await countGpuBytes(scratch, JOBS);
+  return { peakGpuBytes480p81: gpuMemory["832×480×81"].counted, gpuMemory };
+}
+
+export async function editing({ scratch }) {
+  const editingGpuMemory = await countGpuBytes(scratch, EDITING_JOBS);
+  return { peakGpuBytesEdit480p33: editingGpuMemory["edit 832×480×33"].counted, editingGpuMemory };
+}
+
+/** The memory of the page and its workers at the end of a long job's second segment, and of later ones. */
+export function segments({ scratch }) {
+  return withBrowser(scratch, async (open) => {
+    const request = { prompt: "a red ball", size: "256x256", frames: 125, steps: 1, seed: 1, backend: "wasm" };
+    return { bytesAfterSegment: await (await open()).call("weighSegments", { request, at: [2, 6, 10] }) };
   });
 }
 

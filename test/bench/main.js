@@ -10,6 +10,8 @@ const PARTS = {
   webgpu: ["webgpu.js", "run"],
   native: ["native.js", "run"],
   memory: ["browser.js", "memory"],
+  editing: ["browser.js", "editing"],
+  segments: ["browser.js", "segments"],
   wasm: ["browser.js", "wasm"],
   heap: ["browser.js", "heap"],
   page: ["browser.js", "page"],

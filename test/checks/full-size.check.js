@@ -1,15 +1,16 @@
-/** Wan 2.1's real size, on the random stand-ins that `test/upstream/record.py full` wrote into $STAND_INS. */
+/** Wan 2.1's real size, on the random stand-ins that `test/upstream/record.py` and `record_editing.py` wrote into $STAND_INS. */
 import { readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { APP_FOLDER } from "../../server/files";
-import { readManifest } from "../../server/library";
-import { allBlobsOf, blobsOf, bytesOf } from "../../src/core/manifest";
+import { readManifest, readPackManifest } from "../../server/library";
+import { allBlobsOf, blobsOf, bytesOf, partsOf } from "../../src/core/manifest";
 import { loadTokenizer } from "../../src/models/tokenizer";
 import { openBrowser, openHarness, serve, WASM, WEBGPU } from "../support/browser";
-import { tabreel } from "../support/cli";
+import { flags, tabreel } from "../support/cli";
+import { editingCases } from "../support/editing-cases";
 import { readMp4 } from "../support/ffmpeg";
-import { HUB, readJson, readTensors, WAN } from "../support/files";
+import { FIXTURES, HUB, readJson, readTensors, WAN } from "../support/files";
 import { relativeError } from "../support/measure";
 import { mockHub, proxy } from "../support/servers";
 
@@ -17,11 +18,13 @@ if (!process.env.STAND_INS)
   throw new Error("Set STAND_INS to the stand-ins' folder. docs/testing.md says how to write them.");
 const folder = resolve(process.env.STAND_INS);
 const [models, model] = [join(folder, "models"), "wan-1.3b"];
+const EDITING = { edit: "wan-1.3b-edit", i2v: "wan-1.3b-i2v", rife: "rife" };
 const recorded = await readTensors(join(folder, "networks.safetensors"));
 const prompts = readJson(folder, "prompts.json");
 
 async function browse(app) {
-  const [host, browser] = [await serve({ [model]: join(models, model) }, app), await openBrowser()];
+  const packs = Object.fromEntries([model, ...Object.values(EDITING)].map((id) => [id, join(models, id)]));
+  const [host, browser] = [await serve(packs, app), await openBrowser()];
   onTestFinished(() => Promise.all([browser.close(), host.close()]));
   browser.setDefaultTimeout(0);
   return { host, browser };
@@ -39,24 +42,45 @@ function report(what, error) {
   return error;
 }
 
-test("both models pull in under 2 GB of memory", async () => {
+test("every model pulls in under 2 GB of memory", async () => {
   rmSync(models, { recursive: true, force: true });
   const hub = await mockHub(join(folder, "hub"));
   const printPeak = encodeURIComponent("process.on('exit', () => console.log(process.resourceUsage().maxRSS))");
   const env = { HF_ENDPOINT: hub.url, NODE_OPTIONS: `--import=data:text/javascript,${printPeak}` };
   const matrices = [];
-  for (const id of [model, "wan-1.3b-base"]) {
+  for (const id of [model, "wan-1.3b-base", ...Object.values(EDITING)]) {
     const started = Date.now();
     const { code, stdout, stderr } = await tabreel(["pull", id, "--models", models], { env });
     expect(code, stderr).toBe(0);
-    const [peak, manifest] = [1024 * parseInt(stdout, 10), await readManifest(join(models, id))];
+    const [peak, manifest] = [1024 * parseInt(stdout, 10), await readPackManifest(join(models, id))];
     console.log(
       `${id}: ${(Date.now() - started) / 1000} s, peak memory ${peak} bytes, pack ${bytesOf(allBlobsOf(manifest))} bytes`,
     );
     expect(peak).toBeLessThan(2e9);
-    matrices.push(Object.values(manifest.parts.dit.tensors).filter(({ type }) => type === "q8").length);
+    matrices.push(
+      partsOf(manifest).flatMap(([, { tensors }]) => Object.values(tensors).filter(({ type }) => type === "q8")).length,
+    );
   }
-  expect(matrices).toEqual([302, 302]);
+  expect(matrices).toEqual([302, 302, 302 + 15 * 11 + 1, 302 + 30 * 2 + 2 + 31 * 6, 0]);
+});
+
+// The encoder is not quantised. The others have 8-bit weights, each matrix 0.5% away from the one that upstream runs.
+test.each(await editingCases(folder))("at full size on wasm, %s", async (title, pack, network, input, expected) => {
+  const actual = await (await harnessOn(WASM))("network", { model: EDITING[pack], network, input });
+  expect(report(title, relativeError(actual, expected))).toBeLessThan(network === "encoder" ? 1e-4 : 0.02);
+});
+
+test.each(["edit", "i2v"])("the CLI animates a picture with the full-size %s model, and with RIFE", async (pack) => {
+  const out = join(folder, `${pack}.mp4`);
+  const request = { model: EDITING[pack], models, prompt: "a fox", image: join(FIXTURES, "media/upright.png"), out };
+  const started = Date.now();
+  const { code, stderr } = await tabreel([
+    "generate",
+    ...flags({ ...request, size: "96x64", frames: 5, steps: 1, guidance: 1, fps: 32 }),
+  ]);
+  expect(code, stderr).toBe(0);
+  console.log(`${pack}: ${(Date.now() - started) / 1000} s`);
+  expect((await readMp4(readFileSync(out))).frames).toHaveLength(9);
 });
 
 test("a 250,000-piece tokenizer gives Transformers' ids", () => {

@@ -50,6 +50,32 @@ test("both models pull, share their blobs, and make what the Diffusers folder ma
   expect(psnr(readFrames(pulled), readFrames(direct))).toBeGreaterThan(45);
 });
 
+test("the editing models pull, and fetch only what wan-1.3b does not have", async () => {
+  const { hub, models, run } = await setUp();
+  await run("pull", "wan-1.3b");
+  const fetchedBy = async (id) => {
+    hub.downloads.length = 0;
+    const { code, stderr } = await run("pull", id);
+    expect(code, stderr).toBe(0);
+    return hub.downloads.map(({ path }) => path.split("/").at(-1));
+  };
+  expect(await fetchedBy("wan-1.3b-edit")).toEqual(["Wan2_1-VACE_module_1_3B_bf16.safetensors"]);
+  expect(await fetchedBy("wan-1.3b-i2v")).toEqual(["model.safetensors", "diffusion_pytorch_model.safetensors"]);
+  expect(await fetchedBy("rife")).toEqual(["RIFEv4.26_0921.zip"]);
+  const [
+    base,
+    {
+      parts: { vace, ...shared },
+    },
+  ] = await Promise.all(["wan-1.3b", "wan-1.3b-edit"].map((id) => readManifest(join(models, id))));
+  expect([shared, vace.bits]).toEqual([base.parts, 8]);
+  expect((await run("models", "verify")).stdout).toContain("rife: all 1 blobs are intact");
+  expect(await run("generate", "--model", "rife", "--prompt", "a", "--dry-run")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("makes no clips"),
+  });
+});
+
 test("HF_TOKEN goes to the hub and not to its storage, and without it the error names it", async () => {
   const { hub, env, models, run } = await setUp({ token: "secret" });
   const refused = await run("pull", "wan-1.3b");

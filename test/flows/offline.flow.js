@@ -46,6 +46,13 @@ test("A1: installed from a sub-path, it starts cold with no server, and every pa
   await page.getByRole("img", { name: /^Weight norm: \d/ }).waitFor();
   await galleryOf(page, 1);
   expect((await downloadBy(page, () => press(page, "Export everything"))).includes("library.json")).toBe(true);
+  await press(page, "Use as input");
+  await press(page, "Random");
+  await generate(page, {});
+  await galleryOf(page, 2);
+  await press(rowsOf(page, "Clips").first(), "Extend");
+  await generate(page, {});
+  await galleryOf(page, 3);
   await goTo(page, "Storage");
   await press(page, "Verify");
   await page.getByText("are intact").waitFor();

@@ -8,7 +8,7 @@ import { openBrowser, serve } from "../support/browser";
 import { start, tabreel } from "../support/cli";
 import { examplesOf } from "../support/docs";
 import { readMp4 } from "../support/ffmpeg";
-import { copyOf, editJson, STARTER } from "../support/files";
+import { copyOf, editJson, FIXTURES, STARTER } from "../support/files";
 import { listen, proxy } from "../support/servers";
 import { expectAccessible, finished, newPage, POLL, press } from "../support/studio";
 
@@ -178,4 +178,34 @@ test("the embedding page's examples work", async () => {
   await first.page.frameLocator("iframe").getByRole("button", { name: "Generate" }).waitFor();
   const second = await site(scripted, { strict: false });
   await second.page.waitForFunction(() => document.querySelector("video")?.duration > 0);
+});
+
+test("a page's picture and a visitor's can be animated, and every segment's prompt meets the owner's rules", async () => {
+  const picture = join(FIXTURES, "media/upright.png");
+  const body = `<script type="module" src="https://example.com/embed.js"></script>
+    <tab-reel id="a" model="starter" inputs ${BRIEF} template="{prompt} at night"></tab-reel>
+    <tab-reel id="b" model="starter" size="32x32" template="{prompt} at night"></tab-reel>`;
+  const { page, generate, frameOf, eventsOf } = await site(body, { strict: false });
+  await page.evaluate(() => (document.getElementById("b").checkPrompt = (prompt) => !prompt.includes("kite")));
+  const request = {
+    prompt: "a ball",
+    steps: 1,
+    segmentFrames: 9,
+    image: `data:image/png;base64,${readFileSync(picture, "base64")}`,
+  };
+  expect(await generate("b", { ...request, segmentPrompts: ["a kite"] })).toMatchObject({ code: "invalid-request" });
+  const { settings, bytes } = await generate("b", { ...request, segmentPrompts: ["a star"] });
+  expect(settings).toMatchObject({ zoom: 1, frames: 13, segmentPrompts: ["a star at night"] });
+  expect((await readMp4(bytes)).frames).toHaveLength(13);
+  expect(await frameOf("b").getByRole("radio", { name: "Picture" }).count()).toBe(0);
+
+  const frame = frameOf("a");
+  await frame.getByRole("radio", { name: "Picture" }).check();
+  await frame.getByRole("group", { name: "First frame" }).locator("input").setInputFiles(picture);
+  await frame.getByLabel("Prompt").fill("a red ball");
+  await press(frame, "Generate");
+  await finished(frame);
+  await expect
+    .poll(async () => (await eventsOf("result")).at(-1), POLL)
+    .toMatchObject({ id: "a", settings: { encoder: "tiny" } });
 });

@@ -2,19 +2,20 @@ import { createHash } from "node:crypto";
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { standInBlob, standInManifest } from "../../src/bench/stand-in";
+import { manifestText } from "../../src/core/manifest";
 
 const STARTER = join(import.meta.dirname, "../../public/models/starter");
 
 /** A pack of Wan 2.1's real size that takes 16 MB, as all its blobs are one. It has the starter's tokenizer. */
-export function writeStandInPack(folder) {
+export function writeStandInPack(folder, describe = standInManifest) {
   const blob = standInBlob();
   const sha256 = createHash("sha256").update(blob).digest("hex");
-  const manifest = standInManifest(sha256);
-  manifest.defaults.size = "832x480";
-  manifest.parts.tokenizer = JSON.parse(readFileSync(join(STARTER, "manifest.json"), "utf8")).parts.tokenizer;
+  const manifest = describe(sha256);
+  if (!manifest.kind)
+    manifest.parts.tokenizer = JSON.parse(readFileSync(join(STARTER, "manifest.json"), "utf8")).parts.tokenizer;
   mkdirSync(folder, { recursive: true });
   cpSync(join(STARTER, "blobs"), join(folder, "blobs"), { recursive: true });
   writeFileSync(join(folder, "blobs", sha256), blob);
-  writeFileSync(join(folder, "manifest.json"), JSON.stringify(manifest));
+  writeFileSync(join(folder, "manifest.json"), manifestText(manifest));
   return folder;
 }

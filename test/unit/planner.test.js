@@ -1,6 +1,6 @@
 /** The planner at Wan 2.1's real size. The benchmark compares its bytes with a count. */
 import { expect, test } from "vitest";
-import { standInManifest } from "../../src/bench/stand-in";
+import { standInEditManifest, standInManifest, standInPictureManifest, standInRife } from "../../src/bench/stand-in";
 import { TabreelError } from "../../src/core/errors";
 import { parseRequest } from "../../src/core/request";
 import { fastest, kernelsOf } from "../../src/core/runtime";
@@ -117,4 +117,26 @@ test("an overflow in fp16 is tried again in fp32, unless fp16 was asked for", ()
   expect([recovery.after(overflow, 1, true).code, recovery.precision]).toEqual(["retry", "fp32"]);
   expect(() => recovery.after(overflow, 1, false)).toThrow(overflow);
   expect(() => new Recovery(4e9, "fp16").after(overflow, 1, true)).toThrow(overflow);
+});
+
+test.each([
+  ["wan-1.3b-edit", standInEditManifest, {}],
+  ["wan-1.3b-edit at 81 frames", standInEditManifest, { frames: 81 }],
+  ["wan-1.3b-edit in the low-memory mode, with the tiny encoder", standInEditManifest, { memory: 2, encoder: "tiny" }],
+  ["wan-1.3b-edit with RIFE", standInEditManifest, { fps: 60 }],
+  ["wan-1.3b-i2v", standInPictureManifest, {}],
+])("%s fits its budget in WebGPU's default limits, and a longer clip takes only more time", (_, describe, fields) => {
+  const image = { files: [], digest: "", facts: { kind: "frames", frames: 1, width: 832, height: 480 } };
+  const fitOf = (more) => {
+    const request = parseRequest({ prompt: "a fox", image: "a.png", ...fields, ...more });
+    const resources = { inputs: { image }, interpolator: { id: "rife", manifest: standInRife() } };
+    const plan = planJob(request, describe(), { format: "mp4", previews: true }, resources);
+    const abilities = { largestBuffer: DEFAULT_LIMIT, longestRun: 0.25, speed: { rates: ratesOf(1e13) } };
+    return fitJob(plan, GPU, abilities, plan.memoryBytes);
+  };
+  const [one, many] = [fitOf({}), fitOf({ frames: 600, segmentFrames: fields.frames ?? 33 })];
+  expect(one.bytes).toBeLessThanOrEqual(1e9 * (fields.memory ?? 4));
+  expect(one.encoder.bands).toBeGreaterThan(1);
+  expect(many.bytes).toBe(one.bytes);
+  expect(many.seconds).toBeGreaterThan(5 * one.seconds);
 });

@@ -128,6 +128,24 @@ globalThis.harness = {
     return { bytesAtFrame, fileBytes: files[0].size };
   },
 
+  /** Holds a job near the end of the decoding of each segment that `at` counts, and weighs the page and its workers. */
+  async weighSegments({ request, at }) {
+    const job = (await createTabreel({ models })).generate(request, { previews: false });
+    const weights = {};
+    let number;
+    for await (const { type, index, stage, done, total } of job) {
+      if (type === "segment") number = index + 1;
+      if (type !== "progress" || stage !== "decode" || done !== total - 4 || !at.includes(number)) continue;
+      job.pause();
+      // The browser gives an ended worker's threads two seconds to stop, and would weigh them meanwhile.
+      await new Promise((resolve) => setTimeout(resolve, 5000));
+      weights[number] = (await performance.measureUserAgentSpecificMemory()).bytes;
+      job.resume();
+    }
+    await job.result;
+    return weights;
+  },
+
   /** How many frames go through the browser's decoder to read a clip at these times. */
   async decodesFor({ video, at }) {
     const { decode } = VideoDecoder.prototype;
