@@ -2,7 +2,7 @@
  * The one worker entry. An instance serves one role, on one device, with one set of weights.
  * It cleans up after success only: after a failure or a cancel, the client ends it.
  */
-import { expose, transfer } from "comlink";
+import { expose, releaseProxy, transfer, type Remote } from "comlink";
 import { timePasses } from "../src/bench/time-passes";
 import { knownFrames } from "../src/conditioning/scene";
 import { required, toOutcome, type Outcome } from "../src/core/errors";
@@ -86,6 +86,8 @@ const api: StageWorkerApi = {
       dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress, input.layout?.residentLayers, input.vace);
       return denoise(dit, input, onProgress, onStep);
     });
+    // This worker outlives the call. Until they are released, these hold the page's copy of its input.
+    for (const callback of [onProgress, onStep]) (callback as Remote<() => void>)[releaseProxy]();
     return handOver(outcome, ({ data }) => data.buffer);
   },
 

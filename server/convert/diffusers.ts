@@ -14,8 +14,14 @@ import { UpstreamStatistics, UpstreamSteering, UpstreamText, UpstreamVae } from 
 import { UpstreamVaeEncoder } from "./upstream-configs";
 
 export const COMPONENTS = [
-  ...["tokenizer", "text_encoder", "transformer", "vae", "tiny_vae", "scheduler"],
-  ...["image_encoder", "image_processor"],
+  "tokenizer",
+  "text_encoder",
+  "transformer",
+  "vae",
+  "tiny_vae",
+  "scheduler",
+  "image_encoder",
+  "image_processor",
 ];
 /** Optional, and ours: fields of the model card. So is `tiny_vae`. */
 export const CARD_FILE = "tabreel.json";

@@ -2,6 +2,8 @@ import type { JobEvent } from "../core/events";
 
 /** These are many or large, and a reader that is behind needs only the latest. */
 const SUPERSEDED: JobEvent["type"][] = ["download", "preview", "remaining"];
+/** A long clip reports progress hundreds of thousands of times. Past this many events, that is superseded too. */
+const LONGEST_BACKLOG = 2000;
 
 /** Events on their way to one reader, who may be slow or absent. */
 export class Mailbox {
@@ -10,7 +12,9 @@ export class Mailbox {
   private closed = false;
 
   put(event: JobEvent): void {
-    if (SUPERSEDED.includes(event.type)) this.unread = this.unread.filter(({ type }) => type !== event.type);
+    const isBehind = event.type === "progress" && this.unread.length > LONGEST_BACKLOG;
+    if (isBehind || SUPERSEDED.includes(event.type))
+      this.unread = this.unread.filter(({ type }) => type !== event.type);
     this.unread.push(event);
     this.wake();
   }

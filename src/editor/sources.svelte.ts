@@ -23,8 +23,16 @@ interface Fields {
 }
 
 const FIELDS: Fields = {
-  ...{ strength: 0.6, start: null, end: null, evenly: false },
-  ...{ zoom: 1, cropX: 0.5, cropY: 0.5, flip: false, invertMask: false, feather: 2 },
+  strength: 0.6,
+  start: null,
+  end: null,
+  evenly: false,
+  zoom: 1,
+  cropX: 0.5,
+  cropY: 0.5,
+  flip: false,
+  invertMask: false,
+  feather: 2,
 };
 /** Leaves a border to paint even if the frame has the source's shape. */
 const OUTPAINT_ZOOM = 0.7;
@@ -159,13 +167,16 @@ export class Sources {
       feather = task === "Inpaint" || task === "Outpaint" ? 0 : FIELDS.feather,
     } = settings;
     this.fields = {
-      ...{
-        strength: task === "Restyle" ? (strength ?? FIELDS.strength) : FIELDS.strength,
-        start,
-        end,
-        evenly: sampling === "even",
-      },
-      ...{ zoom, cropX, cropY, flip, invertMask, feather },
+      strength: task === "Restyle" ? (strength ?? FIELDS.strength) : FIELDS.strength,
+      start,
+      end,
+      evenly: sampling === "even",
+      zoom,
+      cropX,
+      cropY,
+      flip,
+      invertMask,
+      feather,
     };
   }
 }

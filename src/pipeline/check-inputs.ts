@@ -1,7 +1,7 @@
 /** Which of a request's fields go together, and with which models. */
+import { TabreelError } from "../core/errors";
 import { encodersOf, type Manifest } from "../core/manifest";
 import type { ValidRequest } from "../core/request";
-import { refuse } from "./plan-source";
 
 type Field = keyof ValidRequest;
 
@@ -27,6 +27,10 @@ const NEEDS: [Field[], Field[]][] = [
 ];
 
 export const ADVICE = "wan-1.3b-edit can, and so can the starter.";
+
+export function refuse(detail: string): never {
+  throw new TabreelError("invalid-request", detail);
+}
 
 /** The first of the fields that asks for anything. */
 function firstGiven(request: ValidRequest, fields: Field[]): Field | undefined {

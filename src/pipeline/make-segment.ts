@@ -83,9 +83,15 @@ export async function makeSegment(
   const pictureKey = picture && (await keyOf(bench, "picture", picture));
   const encodeKey = encode && (await keyOf(bench, "encode", encode));
   const sampling = {
-    ...{ dit, sampler: manifest.sampler, latentShape, steps, guidance },
+    dit,
+    sampler: manifest.sampler,
+    latentShape,
+    steps,
+    guidance,
     // The noise depends on a seed's low 32 bits.
-    ...{ seed: turn === 0 ? seed : (seed % 2 ** 32) + turn, vace: plan.vace, sourceSteps: plan.sourceSteps },
+    seed: turn === 0 ? seed : (seed % 2 ** 32) + turn,
+    vace: plan.vace,
+    sourceSteps: plan.sourceSteps,
   };
   const denoiseKey = await keyOf(bench, "denoise", {
     ...sampling,
@@ -95,7 +101,11 @@ export async function makeSegment(
   });
   const isPlain = !encode && segments.length === 1 && rates.made === rates.shown;
   const render = {
-    ...{ decoder, size, format, frames: scene.frames, fps: rates.shown },
+    decoder,
+    size,
+    format,
+    frames: scene.frames,
+    fps: rates.shown,
     ...(!isPlain && {
       references: references.length,
       finishing: { ...finishingOf(storyboard, index, scene), interpolator },

@@ -1,13 +1,13 @@
 /** Which moments of a source clip a job reads, and what becomes of each pixel. */
 import { randomMask } from "../conditioning/random-mask";
 import { KEPT, REDRAWN, UNKNOWN, type Footage } from "../conditioning/scene";
-import { TabreelError } from "../core/errors";
 import type { Notice } from "../core/events";
 import { isDrawing, type MaskDrawing, type Media, type MediaFacts } from "../core/inputs";
 import type { Manifest } from "../core/manifest";
 import { LONGEST_SIDE, MOST_FPS, MOST_FRAMES, SHORTEST_SIDE, type ValidRequest } from "../core/request";
 import { clamp, range, type Size } from "../core/tensor";
 import type { JoinInput } from "../stages/types";
+import { refuse } from "./check-inputs";
 
 /** Enough to change the look and keep the motion. */
 const DEFAULT_STRENGTH = 0.6;
@@ -24,10 +24,6 @@ export interface SourcePlan {
   eraseMasked: boolean;
   sound: JoinInput["sound"];
   notices: Notice[];
-}
-
-export function refuse(detail: string): never {
-  throw new TabreelError("invalid-request", detail);
 }
 
 /** The source's own size if the model does well at that, and otherwise its shape with the model's number of pixels. */

@@ -9,7 +9,8 @@ import { DEFAULT_MEMORY, randomSeed } from "../core/request";
 import type { BackendChoice, EditingFields, PrecisionChoice, ValidRequest } from "../core/request";
 import { sizeOf, type Shape, type Size } from "../core/tensor";
 import type { OutputFormat } from "../stages/types";
-import { refuse } from "./plan-source";
+import { refuse } from "./check-inputs";
+import { noticesFor } from "./plan-notices";
 import { encodingOf, storyboardOf, type Storyboard } from "./storyboard";
 
 /** A little over 1280×720×81, the largest clip that any Wan 2.1 model was trained on. */
@@ -99,33 +100,6 @@ export interface JobPlan {
   notices: Notice[];
 }
 
-function* noticesFor(
-  request: ValidRequest,
-  { title, bestAt, defaults, parts }: Manifest,
-  { askedSize: asked, size, segmentFrames, made }: Storyboard,
-  guidance: number,
-): Generator<Notice> {
-  if (asked.width !== size.width || asked.height !== size.height) {
-    const message = `MP4 video needs even sides, so the clip will be ${size.width}×${size.height}, not ${asked.width}×${asked.height}.`;
-    yield { code: "size-changed", message };
-  }
-  if (made === 0) return;
-  const within = (value: number, [least, most]: [number, number]): boolean => value >= least && value <= most;
-  if (bestAt && !(within(size.width * size.height, bestAt.pixels) && within(segmentFrames, bestAt.frames))) {
-    const best = `${defaults.size.width}×${defaults.size.height} and ${defaults.frames} frames`;
-    yield {
-      code: "untrained-shape",
-      message: `${title} may give poor pictures at this size or length. It does well at ${best}.`,
-    };
-  }
-  if (request.negativePrompt && guidance <= 1) {
-    yield { code: "negative-prompt-unused", message: "The negative prompt has no effect unless guidance is above 1." };
-  }
-  if (request.precision === "fp16" && !parts.dit.bits) {
-    yield { code: "precision", message: `Only quantised weights have an fp16 path, so ${title} runs in fp32.` };
-  }
-}
-
 /** The first of a pack's encoders or decoders, or the kind that was asked for. */
 function choose<Choice extends { kind: string }>(
   role: "encoder" | "decoder",
@@ -193,15 +167,17 @@ export function planJob(
     segments.flatMap(({ prompt }) => (prompt === undefined || guiding.includes(prompt) ? [] : prompt)),
   );
   const settings = {
-    ...{ model, prompt, negativePrompt, size: `${size.width}x${size.height}`, frames: made || copied },
-    ...{
-      steps,
-      guidance,
-      seed,
-      decoder: decoder.kind,
-      ...storyboard.fields,
-      ...(encoder && { encoder: encoder.kind }),
-    },
+    model,
+    prompt,
+    negativePrompt,
+    size: `${size.width}x${size.height}`,
+    frames: made || copied,
+    steps,
+    guidance,
+    seed,
+    decoder: decoder.kind,
+    ...storyboard.fields,
+    ...(encoder && { encoder: encoder.kind }),
   };
   return {
     manifest,
@@ -218,7 +194,12 @@ export function planJob(
     prompts: [...guiding, ...later],
     passes: guiding.length,
     sourceSteps: source && source.strength < 1 ? Math.max(1, Math.floor(steps * source.strength)) : undefined,
-    ...{ encoder, vace, decoder, previewDecoder, helper, interpolator: helper?.manifest.parts.interpolator },
+    encoder,
+    vace,
+    decoder,
+    previewDecoder,
+    helper,
+    interpolator: helper?.manifest.parts.interpolator,
     blobs: blobsOf(needed.filter((part) => part !== undefined)),
     notices: [
       ...noticesFor(request, manifest, storyboard, guidance),

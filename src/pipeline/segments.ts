@@ -3,8 +3,7 @@ import { FRAMES_PER_LATENT } from "../core/configs";
 import type { Manifest } from "../core/manifest";
 import type { ValidRequest } from "../core/request";
 import { roundUp } from "../core/tensor";
-import { ADVICE } from "./check-inputs";
-import { refuse } from "./plan-source";
+import { ADVICE, refuse } from "./check-inputs";
 
 /** The most that any Wan 2.1 model was trained on. */
 const LONGEST_SEGMENT = 81;

@@ -7,8 +7,8 @@ import type { Manifest } from "../core/manifest";
 import { EditingFields, MOST_FRAMES, type ValidRequest } from "../core/request";
 import { roundUp, type Size } from "../core/tensor";
 import type { EncodeInput, Finishing, OutputFormat } from "../stages/types";
-import { checkFields, checkModel } from "./check-inputs";
-import { planSource, refuse, sizeLike, type SourcePlan } from "./plan-source";
+import { checkFields, checkModel, refuse } from "./check-inputs";
+import { planSource, sizeLike, type SourcePlan } from "./plan-source";
 import { cutIntoSegments, usualFrames, type Segment } from "./segments";
 
 export interface Storyboard {
@@ -86,8 +86,20 @@ export function storyboardOf(
   });
   const interpolates = needsInterpolation(rates, copied + made);
   return {
-    ...{ askedSize, size, framing, image, lastImage, references, source, copied, made },
-    ...{ segments, segmentFrames: length, rates, interpolates, fields },
+    askedSize,
+    size,
+    framing,
+    image,
+    lastImage,
+    references,
+    source,
+    copied,
+    made,
+    segments,
+    segmentFrames: length,
+    rates,
+    interpolates,
+    fields,
   };
 }
 

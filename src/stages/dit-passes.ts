@@ -12,7 +12,7 @@ import type { Steering } from "./types";
 
 export type OnBlock = () => void | Promise<void>;
 type Graphs = DitGraphs & Partial<VaceGraphs>;
-type Programs = { [Name in keyof Graphs]: Program };
+export type Programs = { [Name in keyof Graphs]: Program };
 
 interface Network {
   config: DitConfig;
@@ -51,7 +51,7 @@ export class Passes {
   private readonly attended: Bindings = {};
   private readonly attendedPerChunk: number = 0;
 
-  private constructor(
+  constructor(
     private readonly runtime: Runtime,
     private readonly network: Network,
     private readonly programs: Programs,
@@ -66,14 +66,6 @@ export class Passes {
     if (!graphs.share) return;
     this.attended = buffersFor(runtime, graphs.share, (shape) => shape.with(0, cos.shape[0]));
     this.attendedPerChunk = sizeOf([...graphs.share.outputs.keys()][0].shape);
-  }
-
-  static async compile(runtime: Runtime, network: Network, latentShape: Shape): Promise<Passes> {
-    const programs = {} as Programs;
-    for (const [name, graph] of Object.entries(network.graphs)) {
-      programs[name as keyof Programs] = await runtime.compile(graph.encode());
-    }
-    return new Passes(runtime, network, programs, latentShape);
   }
 
   async read({ text, bias }: { text: Tensor; bias: Tensor }): Promise<Prompt> {
@@ -118,9 +110,8 @@ export class Passes {
     return velocity;
   }
 
-  async dispose(): Promise<void> {
+  dispose(): void {
     disposeAll(this.attended, ...this.ropes);
-    await inTurn(Object.values(this.programs), (program) => program.dispose());
   }
 
   /**

@@ -1,11 +1,12 @@
 import type { DitConfig, VaceConfig } from "../core/configs";
 import type { Part } from "../core/manifest";
-import { disposeAll, inTurn, type Runtime } from "../core/runtime";
+import { disposeAll, inTurn, type Program, type Runtime } from "../core/runtime";
 import type { Shape, Tensor } from "../core/tensor";
+import type { Graph } from "../graph/graph";
 import { Chunks, WHOLE, type Chunking } from "../models/wan-dit-chunks";
 import { padText, textRowsFor } from "../models/wan-dit-inputs";
 import type { Velocity } from "../sampling/flow";
-import { Passes, type OnBlock } from "./dit-passes";
+import { Passes, type OnBlock, type Programs } from "./dit-passes";
 import { DitWeights, VaceWeights } from "./dit-weights";
 import type { OnProgress, Steering } from "./types";
 import type { ReadBlob } from "./weights";
@@ -18,6 +19,9 @@ export interface PreparedDit {
 
 /** The DiT with its weights loaded. It outlives a job. */
 export class Dit {
+  /** The last graph of each name. A segment has the same ones as the one before, and so compiles nothing. */
+  private readonly compiled = new Map<string, { onnx: string; program: Program }>();
+
   private constructor(
     private readonly runtime: Runtime,
     private readonly part: Part<DitConfig>,
@@ -56,14 +60,28 @@ export class Dit {
     const target = { kernels: runtime.kernels, bits };
     const vace = steering.control && this.vace;
     const graphs = { ...chunks.graphs(target, rows), ...(vace && chunks.vaceGraphs(target)) };
-    const passes = await Passes.compile(runtime, { config, weights, vace, chunks, graphs, steering }, latentShape);
+    const programs = {} as Programs;
+    for (const [name, graph] of Object.entries(graphs))
+      programs[name as keyof Programs] = await this.compile(name, graph);
+    const passes = new Passes(runtime, { config, weights, vace, chunks, graphs, steering }, programs, latentShape);
     const prompts = await inTurn(texts, (embedding) => passes.read(padText(config, embedding, rows)));
     return {
       velocities: prompts.map((prompt) => (latents, timestep) => passes.forward(latents, timestep, prompt, onBlock)),
       dispose() {
         disposeAll(...prompts.flatMap(({ keys, vaceKeys, bias }) => [...keys, ...vaceKeys, bias]));
-        return passes.dispose();
+        passes.dispose();
+        return Promise.resolve();
       },
     };
+  }
+
+  private async compile(name: string, graph: Graph): Promise<Program> {
+    const [bytes, last] = [graph.encode(), this.compiled.get(name)];
+    const onnx = bytes.join();
+    if (last?.onnx === onnx) return last.program;
+    await last?.program.dispose();
+    const program = await this.runtime.compile(bytes);
+    this.compiled.set(name, { onnx, program });
+    return program;
   }
 }

@@ -29,9 +29,11 @@
     location.hash = "create";
   }
 
-  function startFrom(clip: SavedClip, task: Task): void {
-    draft.startFrom(clip, task);
-    location.hash = "create";
+  function startFrom(clip: SavedClip, task: Task): Promise<void> {
+    return studio.attempt(async () => {
+      await draft.startFrom(clip, task);
+      location.hash = "create";
+    });
   }
 
   /** A file that was made without its words stays so. */

@@ -55,7 +55,11 @@ export async function writeArchive({ clips, queue }: Archive): Promise<Blob> {
     clips: await inTurn(
       clips,
       async ({ id, madeAt, inputs, settings: { prompt, negativePrompt, segmentPrompts } }) => ({
-        ...{ id, madeAt, prompt, negativePrompt, ...(segmentPrompts && { segmentPrompts }) },
+        id,
+        madeAt,
+        prompt,
+        negativePrompt,
+        ...(segmentPrompts && { segmentPrompts }),
         inputs: await stowInputs(inputs, add),
       }),
     ),

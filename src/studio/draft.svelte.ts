@@ -116,15 +116,27 @@ export class Draft {
     const { segmentFrames = frames > longestSegment(manifest) && settings.strength !== 0 ? frames : null } = settings;
     this.sources.restore(settings, inputs);
     this.fields = {
-      ...{ prompt, negativePrompt, width, height, frames, steps, guidance, seed, decoder, fps, segmentFrames },
+      prompt,
+      negativePrompt,
+      width,
+      height,
+      frames,
+      steps,
+      guidance,
+      seed,
+      decoder,
+      fps,
+      segmentFrames,
       encoder: settings.encoder === "tiny" ? "tiny" : undefined,
       segmentPrompts: segmentPrompts.map((later) => later.replaceAll("\n", " ")).join("\n"),
     };
     [this.model, this.manifest] = [model, manifest];
   }
 
-  /** Makes a finished clip the source of the next, which starts from its last prompt. */
-  startFrom({ video, settings }: Clip, task: Task): void {
+  /** Makes a finished clip the source of the next, with its last prompt and, if that is still here, its model. */
+  async startFrom({ video, settings }: Clip, task: Task): Promise<void> {
+    const isHere = await this.loadManifest(settings.model).then(Boolean, () => false);
+    if (isHere && settings.model !== this.model) await this.choose(settings.model);
     const prompt = settings.segmentPrompts?.findLast((later) => later.trim() !== "") ?? settings.prompt;
     Object.assign(this.fields, {
       prompt,

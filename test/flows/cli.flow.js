@@ -12,7 +12,7 @@ const BRIEF = { prompt: "a red ball", size: "32x32", frames: 5, steps: 2, seed: 
 test("the CLI and hosting pages' examples work", async () => {
   const options = { cwd: scratch(), env: { TABREEL_HOME: scratch(), HF_ENDPOINT: (await mockHub(HUB)).url } };
   cpSync(WAN, join(options.cwd, "my-wan-diffusers"), { recursive: true });
-  const lines = ["cli.md", "hosting.md"]
+  const lines = ["cli.md", "hosting.md", "inputs.md"]
     .flatMap((page) => examplesOf(page, "sh"))
     .join("")
     .trim()

@@ -172,7 +172,6 @@ test("ten segments hold no more GPU memory than two", async () => {
     .map(({ value }) => value);
   expect(peaks).toHaveLength(10);
   expect(peaks[1]).toBeGreaterThan(5e6);
-  console.log(peaks);
   expect(peaks[9]).toBe(peaks[1]);
 });
 

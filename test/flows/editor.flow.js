@@ -157,3 +157,15 @@ test("a picture is animated and extended, and finished segments play while the n
   await press(page, "Resume");
   expect(await newestClip(page, 2)).toHaveLength(29);
 });
+
+test("a stored library with inputs, a drawing and a clip of format 2 still opens", async () => {
+  const { page } = await openStudio(browser, host);
+  await goTo(page, "Gallery");
+  await studio.choose(page, "Open a clip or a zip", join(FIXTURES, "stored-inputs/library.zip"));
+  await press((await galleryOf(page, 1)).first(), "Remake");
+  await page.getByText("Fits this device").waitFor();
+  expect(await page.getByRole("group", { name: "Source" }).innerText()).toContain("upright.png");
+  expect(await page.getByRole("button", { name: "Delete keyframe" }).isEnabled()).toBe(true);
+  const values = ["#then", "label:has-text('Segment') input"].map((field) => page.locator(field).inputValue());
+  expect(await Promise.all(values)).toEqual(["a blue kite", "9"]);
+});

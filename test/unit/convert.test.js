@@ -1,12 +1,26 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { convert } from "../../server/commands/convert";
 import { BlobWriter } from "../../server/convert/write-part";
-import { blobPath, readManifest } from "../../server/library";
+import { blobPath, readManifest, readPackManifest } from "../../server/library";
 import { MAX_BLOB_BYTES } from "../../src/core/manifest";
 import { Weights } from "../../src/stages/weights";
-import { copyOf, editJson, editTensors, packOf, quiet, readJson, ROOT, scratch, STARTER, WAN } from "../support/files";
+import { cataloguePack } from "../support/editing-cases";
+import {
+  copyOf,
+  editJson,
+  editTensors,
+  FIXTURES,
+  HUB,
+  packOf,
+  quiet,
+  readJson,
+  ROOT,
+  scratch,
+  STARTER,
+  WAN,
+} from "../support/files";
 
 const TEXT = "text_encoder/model.safetensors";
 const Q = "encoder.block.1.layer.0.SelfAttention.q.weight";
@@ -28,6 +42,33 @@ test("the committed starter pack is what its committed checkpoint converts to", 
   expect(readJson(await packOf(join(ROOT, "training/starter"), "int8"), "manifest.json")).toEqual(
     readJson(STARTER, "manifest.json"),
   );
+});
+
+test("a picture-to-video folder converts to what the catalogue makes of the same weights", async () => {
+  const folder = copyOf(WAN);
+  cpSync(join(HUB, "Wan-AI/Wan2.1-I2V-14B-480P-Diffusers"), folder, { recursive: true });
+  cpSync(join(HUB, "alibaba-pai/Wan2.1-Fun-V1.1-1.3B-InP"), join(folder, "transformer"), { recursive: true });
+  config("transformer/config.json", { in_channels: 36, image_dim: 32 })(folder);
+  const [{ parts }, pulled] = [
+    await readManifest(await packOf(folder, "int8")),
+    await readManifest(await cataloguePack("wan-1.3b-i2v")),
+  ];
+  expect([parts.dit, parts.clip, parts.fullEncoder]).toEqual([
+    pulled.parts.dit,
+    pulled.parts.clip,
+    pulled.parts.fullEncoder,
+  ]);
+
+  config("image_processor/preprocessor_config.json", { size: { shortest_edge: 28 } })(folder);
+  expect((await readManifest(await packOf(folder))).parts.clip.config.crops).toBe(true);
+  config("transformer/config.json", { pos_embed_seq_len: 514 })(folder);
+  await expect(packOf(folder)).rejects.toThrow("pos_embed_seq_len must be null");
+});
+
+test("a RIFE zip converts to a helper's pack, and another zip is refused", async () => {
+  const pack = await readPackManifest(await packOf(join(HUB, "hzwer/RIFE/RIFEv4.26_0921.zip")));
+  expect(pack).toMatchObject({ kind: "interpolator", parts: { interpolator: { config: { features: true } } } });
+  await expect(packOf(join(FIXTURES, "stored-1/library.zip"))).rejects.toThrow("it has no flownet.pkl");
 });
 
 test("a tensor that crosses from one blob to the next reads back whole", async () => {
@@ -56,7 +97,7 @@ test.each([
   ],
   ["a NaN that cannot be quantised", tensors((all) => (all[Q].data[7] = NaN)), `non-finite or huge value in ${Q}`],
   [
-    "an image-to-video DiT",
+    "a 36-channel DiT with no CLIP",
     config("transformer/config.json", { in_channels: 36 }),
     "in_channels must equal out_channels",
   ],

@@ -1,0 +1,126 @@
+/** The work and the time of a job's stages, once they are fitted. */
+import { FRAMES_PER_LATENT } from "../core/configs";
+import type { Stage } from "../core/errors";
+import { bytesOf, type Contents } from "../core/manifest";
+import type { Kernels, Work } from "../core/runtime";
+import { sum } from "../core/tensor";
+import { costOf, secondsFor, totalWork, type Cost } from "../graph/cost";
+import { clipGraphs } from "../models/clip";
+import { layerGraph } from "../models/umt5";
+import type { JobPlan } from "../pipeline/plan";
+import type { DecoderFit } from "./fit-decoder";
+import type { EncoderFit } from "./fit-encoder";
+
+/** A preview may take this share of a step's time, or this many seconds, and have this many pixels. */
+const [PREVIEW_SHARE_OF_STEP, PREVIEW_SECONDS, PREVIEW_PIXELS] = [0.05, 0.5, 2 ** 23];
+const SLOW_PREVIEW_SECONDS = 3;
+/** Not measured: a modest disk, the start of a worker, and the length of a token. */
+const [DISK_BYTES_A_SECOND, SECONDS_A_WORKER, BYTES_A_TOKEN] = [4e8, 1, 4];
+
+export interface Times {
+  /** With nothing cached, and without the download. Unknown on a device that has not been measured. */
+  seconds: number | undefined;
+  /** For one segment. */
+  stageSeconds: Record<Stage, number> | undefined;
+}
+
+interface Fitted {
+  /** Of one pass of the DiT, and of the whole clip's interpolation. */
+  passWork: Work;
+  interpolationWork: Work;
+  encoder: EncoderFit | undefined;
+  decoder: DecoderFit;
+  preview: DecoderFit | undefined;
+}
+
+export const UNTIMED: Times = { seconds: undefined, stageSeconds: undefined };
+
+/** The tokenizer has not been downloaded yet, but no token is shorter than a byte. */
+export function mostTokensOf({ prompts }: JobPlan): number[] {
+  return prompts.map((prompt) => new TextEncoder().encode(prompt).length + 1);
+}
+
+export function clipLayerCost(
+  kernels: Kernels,
+  {
+    manifest: {
+      parts: { clip },
+    },
+  }: JobPlan,
+): Cost | undefined {
+  return clip && costOf(clipGraphs({ kernels, bits: clip.bits }, clip.config).layer);
+}
+
+/** VACE takes two encoded clips, a picture-to-video model one, and a start from the source one more. */
+export function encodeWork({ frameWork }: EncoderFit, { vace, manifest, sourceSteps, storyboard }: JobPlan): Work {
+  const clips = (vace ? 2 : Number(manifest.parts.clip !== undefined)) + Number(sourceSteps !== undefined);
+  return totalWork([clips * storyboard.segmentFrames, frameWork]);
+}
+
+export function denoiseWork(passWork: Work, { sourceSteps, settings, passes }: JobPlan): Work {
+  return totalWork([(sourceSteps ?? settings.steps) * passes, passWork]);
+}
+
+/** The encoder holds one layer at a time. */
+export function textLayerCost(kernels: Kernels, { manifest }: JobPlan, tokens: number): Cost {
+  const { config, bits } = manifest.parts.text;
+  return costOf(layerGraph({ kernels, bits }, config, Math.min(tokens, manifest.parts.dit.config.textLength)));
+}
+
+export function decodeWork({ firstWork, frameWork }: DecoderFit, frames: number): Work {
+  return totalWork([1, firstWork], [frames - 1, frameWork]);
+}
+
+/** A preview moves for as many frames as cost little. */
+function affordableFrames(
+  { firstWork, frameWork }: DecoderFit,
+  step: Work,
+  rates: Work,
+  { storyboard, size }: JobPlan,
+): number {
+  const first = secondsFor(firstWork, rates);
+  // Unless the device is very slow, there is always a second latent frame, and so some motion.
+  const least = first < SLOW_PREVIEW_SECONDS ? (FRAMES_PER_LATENT + 0.5) * secondsFor(frameWork, rates) : 0;
+  const spare = Math.max(least, PREVIEW_SECONDS - first, PREVIEW_SHARE_OF_STEP * secondsFor(step, rates) - first);
+  const later = Math.min(spare / secondsFor(frameWork, rates), PREVIEW_PIXELS / (size.width * size.height));
+  return Math.min(storyboard.segmentFrames, 1 + FRAMES_PER_LATENT * Math.max(0, Math.floor(later / FRAMES_PER_LATENT)));
+}
+
+export function timeCopy(interpolationWork: Work, rates: Work): Times {
+  const seconds = SECONDS_A_WORKER + secondsFor(interpolationWork, rates);
+  return { seconds, stageSeconds: { text: 0, picture: 0, encode: 0, denoise: 0, decode: seconds } };
+}
+
+export function timeJob(
+  kernels: Kernels,
+  plan: JobPlan,
+  fitted: Fitted,
+  rates: Work,
+): Times & { previewFrames: number } {
+  const { passWork, interpolationWork, encoder, decoder, preview } = fitted;
+  const { text, clip, dit } = plan.manifest.parts;
+  const { segments, segmentFrames } = plan.storyboard;
+  const made = segments.filter(({ prompt }) => prompt !== undefined).length;
+  const previewFrames = preview ? affordableFrames(preview, totalWork([plan.passes, passWork]), rates, plan) : 1;
+  const previews = preview
+    ? totalWork([plan.sourceSteps ?? plan.settings.steps, decodeWork(preview, previewFrames)])
+    : {};
+  const texts = mostTokensOf(plan).map((most): [number, Work] => [
+    text.config.layers,
+    textLayerCost(kernels, plan, Math.ceil(most / BYTES_A_TOKEN)).work,
+  ]);
+  const timeOf = (part: Contents | undefined, ...lots: [number, Partial<Work>][]): number =>
+    part ? SECONDS_A_WORKER + bytesOf(part.blobs) / DISK_BYTES_A_SECOND + secondsFor(totalWork(...lots), rates) : 0;
+  const stageSeconds = {
+    text: timeOf(text, ...texts),
+    picture: timeOf(clip, [clip?.config.layers ?? 0, clipLayerCost(kernels, plan)?.work ?? {}]),
+    encode: timeOf(plan.encoder, [1, encoder ? encodeWork(encoder, plan) : {}]),
+    denoise: timeOf(dit, [1, denoiseWork(passWork, plan)], [1, previews]),
+    decode: timeOf(plan.decoder, [1, decodeWork(decoder, segmentFrames)], [1 / made, interpolationWork]),
+  };
+  return {
+    previewFrames,
+    stageSeconds,
+    seconds: made * sum(Object.values(stageSeconds)) - (made - 1) * stageSeconds.text,
+  };
+}
