@@ -53,7 +53,7 @@ const LAYERS = {
 const LIBRARIES = {
   "onnxruntime-web": "src/(runtime/|sdk/ort-files.ts)",
   "idb-keyval": "src/storage/",
-  mediabunny: "src/media/",
+  "@?mediabunny": "src/media/",
   "mp4-muxer": "src/media/mp4.ts",
 };
 

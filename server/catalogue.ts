@@ -4,6 +4,7 @@ import type { ModelCard } from "../src/core/manifest";
 import { range } from "../src/core/tensor";
 import { quote } from "../src/core/validate";
 import { readClipConfig, readingClip } from "./convert/diffusers";
+import { LISTENING_RECIPE, listeningParts } from "./convert/listening";
 import { clipPart, ditPart, fullDecoderPart, fullEncoderPart, QUANTIZATIONS, rifeRecipe } from "./convert/recipe";
 import { textPart, tinyDecoderPart, tinyEncoderPart, tokenizerPart, vacePart } from "./convert/recipe";
 import type { HelperRecipe, Recipe } from "./convert/recipe";
@@ -19,6 +20,8 @@ const FUN = "alibaba-pai/Wan2.1-Fun-V1.1-1.3B-InP";
 /** Only its CLIP is taken. It is the one that Fun uses, there a quarter of the size, as it has no text tower. */
 const CLIP = "Wan-AI/Wan2.1-I2V-14B-480P-Diffusers";
 const RIFE = "hzwer/RIFE";
+const FLASHHEAD = "Soul-AILab/SoulX-FlashHead-1_3B";
+const WAV2VEC2 = "facebook/wav2vec2-base-960h";
 
 /** The model's own default, which it was tuned with. */
 const WAN_NEGATIVE_PROMPT =
@@ -36,10 +39,43 @@ interface Entry extends Pick<ModelCard, "title" | "description" | "sampler"> {
   steering?: "vace" | "clip";
 }
 
-interface HelperEntry {
+/** One that is not made from a Wan DiT and its text encoder. */
+interface OtherEntry {
   title: string;
-  recipe(hub: Hub): HelperRecipe;
+  recipe(hub: Hub): Recipe | HelperRecipe | Promise<Recipe | HelperRecipe>;
 }
+
+function creditsFor(sources: string[]): ModelCard["credits"] {
+  return [...new Set(sources)].map((source) => ({ source, licence: "Apache-2.0" }));
+}
+
+async function autoencoderParts(hub: Hub): Promise<Recipe["parts"]> {
+  const config = hub(WAN)("vae/config.json");
+  const [decoder, encoder] = [await readConfig(config, UpstreamVae), await readConfig(config, UpstreamVaeEncoder)];
+  const [tinyFiles, fullFiles] = [[hub(TINY_VAE)("lighttaew2_1.safetensors")], await weightFiles(hub(WAN), "vae")];
+  return {
+    tinyDecoder: tinyDecoderPart(tinyFiles, decoder.statistics),
+    tinyEncoder: tinyEncoderPart(tinyFiles, decoder.statistics),
+    fullDecoder: fullDecoderPart(fullFiles, decoder),
+    fullEncoder: fullEncoderPart(fullFiles, encoder),
+  };
+}
+
+const FLASHHEAD_ENTRY: OtherEntry = {
+  title: "FlashHead 1.3B, a portrait that speaks",
+  async recipe(hub) {
+    const listening = await listeningParts(hub(FLASHHEAD), "Model_Pro", hub(WAV2VEC2), QUANTIZATIONS.int8.dit);
+    return {
+      card: {
+        title: this.title,
+        description: "SoulX-FlashHead makes a portrait speak, for as long as the sound lasts. It reads no text.",
+        credits: creditsFor([FLASHHEAD, WAV2VEC2, WAN, TINY_VAE]),
+        ...LISTENING_RECIPE,
+      },
+      parts: { ...(await autoencoderParts(hub)), ...listening },
+    };
+  },
+};
 
 const DISTILLED = {
   sampler: { kind: "rcm" },
@@ -49,7 +85,7 @@ const DISTILLED = {
   ditFiles: (source) => [source("rCM_Wan2.1_T2V_1.3B_480p.pt")],
 } satisfies Partial<Entry>;
 
-export const CATALOGUE = new Map<string, Entry | HelperEntry>([
+export const CATALOGUE = new Map<string, Entry | OtherEntry>([
   [
     "wan-1.3b",
     {
@@ -95,10 +131,11 @@ export const CATALOGUE = new Map<string, Entry | HelperEntry>([
       steering: "clip",
     },
   ],
+  ["flashhead", FLASHHEAD_ENTRY],
   ["rife", { title: "RIFE frame interpolation", recipe: (hub) => rifeRecipe(hub(RIFE)("RIFEv4.26_0921.zip"), RIFE) }],
 ]);
 
-export function catalogueEntry(id: string): Entry | HelperEntry {
+export function catalogueEntry(id: string): Entry | OtherEntry {
   const entry = CATALOGUE.get(id);
   if (entry) return entry;
   throw new TabreelError(
@@ -108,20 +145,15 @@ export function catalogueEntry(id: string): Entry | HelperEntry {
 }
 
 /** Every config comes from Wan's Diffusers repository, because the GGUF and the pickle carry none that is whole. */
-export async function catalogueRecipe(entry: Entry | HelperEntry, hub: Hub): Promise<Recipe | HelperRecipe> {
+export async function catalogueRecipe(entry: Entry | OtherEntry, hub: Hub): Promise<Recipe | HelperRecipe> {
   if ("recipe" in entry) return entry.recipe(hub);
   const { title, description, sampler, steps, guidance, ditRepository, steering } = entry;
   const bits = QUANTIZATIONS.int8;
   const wan = hub(WAN);
-  const vaeConfig = wan("vae/config.json");
-  const [decoder, encoder] = [
-    await readConfig(vaeConfig, UpstreamVae),
-    await readConfig(vaeConfig, UpstreamVaeEncoder),
-  ];
+  const autoencoders = await autoencoderParts(hub);
   const text = await readConfig(wan("text_encoder/config.json"), UpstreamText);
   const dit = await readConfig(wan("transformer/config.json"), UpstreamDit);
   const clip = steering === "clip" ? await readClipConfig(hub(CLIP)) : undefined;
-  const [tinyFiles, fullFiles] = [[hub(TINY_VAE)("lighttaew2_1.safetensors")], await weightFiles(wan, "vae")];
   const everyOtherLayer = { layers: range(dit.layers).filter((layer) => layer % 2 === 0) };
   const sources = [WAN, ditRepository, UMT5, TINY_VAE, ...(steering ? [{ vace: VACE, clip: CLIP }[steering]] : [])];
   return {
@@ -130,7 +162,7 @@ export async function catalogueRecipe(entry: Entry | HelperEntry, hub: Hub): Pro
       description,
       sampler,
       fps: 16,
-      credits: [...new Set(sources)].map((source) => ({ source, licence: "Apache-2.0" })),
+      credits: creditsFor(sources),
       defaults: { negativePrompt: WAN_NEGATIVE_PROMPT, size: "832x480", frames: 33, steps, guidance },
       bestAt: { pixels: [640 * 368, 832 * 480], frames: [1, 81] },
       // VACE was trained to repaint grey, and to follow any other pixels under its mask.
@@ -138,10 +170,7 @@ export async function catalogueRecipe(entry: Entry | HelperEntry, hub: Hub): Pro
     },
     parts: {
       tokenizer: tokenizerPart(wan("tokenizer/tokenizer.json")),
-      tinyDecoder: tinyDecoderPart(tinyFiles, decoder.statistics),
-      tinyEncoder: tinyEncoderPart(tinyFiles, decoder.statistics),
-      fullDecoder: fullDecoderPart(fullFiles, decoder),
-      fullEncoder: fullEncoderPart(fullFiles, encoder),
+      ...autoencoders,
       ...(clip && { clip: clipPart(await weightFiles(hub(CLIP), "image_encoder"), clip, bits.dit) }),
       ...(steering === "vace" && {
         vace: vacePart([hub(VACE)("Wan2_1-VACE_module_1_3B_bf16.safetensors")], dit, everyOtherLayer, bits.dit),

@@ -5,6 +5,7 @@ import type { Sink } from "./sinks";
 
 const STAGE_NAMES: Record<Stage, string> = {
   text: "Encoding the prompt",
+  audio: "Listening",
   picture: "Encoding the picture",
   encode: "Encoding the frames",
   denoise: "Denoising",

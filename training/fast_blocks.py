@@ -36,7 +36,8 @@ def compute_block(block: Any, x: Tensor, text: Tensor, time: Tensor, rotation: R
     shift, scale, gate, feed_shift, feed_scale, feed_gate = (block.scale_shift_table + time).chunk(6, dim=1)
     normed = layer_norm(x, x.shape[-1:], eps=block.norm1.eps) * (1 + scale) + shift
     x = x + attend(block.attn1, normed, normed, rotation) * gate
-    x = x + attend(block.attn2, block.norm2(x), text)
+    # A listening model has a context for each latent frame of each clip, and any other has one for each clip.
+    x = x + attend(block.attn2, block.norm2(x).view(len(text), -1, x.shape[-1]), text).view_as(x)
     hidden = block.ffn.net[0].proj(layer_norm(x, x.shape[-1:], eps=block.norm3.eps) * (1 + feed_scale) + feed_shift)
     hidden = hidden.float()
     # The tanh GELU, written with the cheaper sigmoid.
@@ -63,5 +64,5 @@ def vace_block(
 def speed_up(dit: Any) -> None:
     for block in dit.blocks:
         block.forward = partial(main_block, block)
-    for block in dit.vace_blocks:
+    for block in getattr(dit, "vace_blocks", ()):
         block.forward = partial(vace_block, block)

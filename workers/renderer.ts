@@ -1,5 +1,5 @@
 /** The decoder's role: from latents, or from a source's own frames, to a file. No step holds more than a few frames. */
-import { knownFrames } from "../src/conditioning/scene";
+import { firstFrame, knownFrames } from "../src/conditioning/scene";
 import { shownCount } from "../src/conditioning/timing";
 import { required } from "../src/core/errors";
 import type { Runtime } from "../src/core/runtime";
@@ -8,7 +8,7 @@ import { chooseVideoFormat, encodeMp4 } from "../src/media/mp4";
 import { decodePng, encodePngs } from "../src/media/png";
 import { readPictures } from "../src/media/read";
 import { Decoder, toPicture } from "../src/stages/decode";
-import { continued, restored, retimed, tapped } from "../src/stages/finish";
+import { continued, matched, restored, retimed, tapped } from "../src/stages/finish";
 import { Interpolator } from "../src/stages/interpolate";
 import { withoutFirstFrames } from "../src/stages/latents";
 import type {
@@ -60,9 +60,12 @@ export class Renderer {
   async render(site: Site, input: RenderInput, onProgress: OnProgress): Promise<Rendered> {
     const { format, finishing } = input;
     if (!finishing) return write(site, this.pictures(site, input, onProgress), input);
-    const { scene, feather } = finishing;
+    const { scene, feather, portrait, tail } = finishing;
     const opening = await Promise.all(scene.opening?.files.map(decodePng) ?? []);
-    const made = continued(this.decode(site, input, onProgress), opening, finishing);
+    const frames = this.decode(site, input, onProgress);
+    const made = portrait
+      ? matched(frames, await firstFrame(portrait, readPictures), tail)
+      : continued(frames, opening, finishing);
     const pictures = feather === undefined ? made : restored(made, scene, feather, readPictures);
     return this.finish(site, pictures, opening, { format, finishing });
   }
@@ -94,7 +97,8 @@ export class Renderer {
     const tail = [...opening];
     const timing = { rates, first, before: opening.at(-1) };
     const shown = retimed(tapped(pictures, tail, finishing.tail), timing, interpolatorFor);
-    const frames = shownCount(rates, first + scene.frames - opening.length) - shownCount(rates, first);
+    const skipped = finishing.portrait ? finishing.tail : opening.length;
+    const frames = shownCount(rates, first + scene.frames - skipped) - shownCount(rates, first);
     const rendered = await write(site, shown, { format, size: scene.size, fps: rates.shown, frames });
     return tail.length > 0
       ? { ...rendered, tail: await encodePngs(tail, await openSpool(site.spoolFolder)) }

@@ -4,11 +4,14 @@
  */
 import { expose, releaseProxy, transfer, type Remote } from "comlink";
 import { timePasses } from "../src/bench/time-passes";
-import { knownFrames } from "../src/conditioning/scene";
-import { required, toOutcome, type Outcome } from "../src/core/errors";
+import { windowBefore } from "../src/conditioning/audio-window";
+import { firstFrame } from "../src/conditioning/scene";
+import { toOutcome, type Outcome } from "../src/core/errors";
 import type { Device, Runtime } from "../src/core/runtime";
+import type { Spool } from "../src/core/spool";
 import { joinMp4s } from "../src/media/join";
-import { inspect, readPictures } from "../src/media/read";
+import { inspect, inspectSound, readPictures } from "../src/media/read";
+import { decodeSound } from "../src/media/read-sound";
 import { loadOrt } from "../src/runtime/load-ort";
 import { openRuntime } from "../src/runtime/ort-runtime";
 import { findWrongKernel } from "../src/runtime/self-test";
@@ -19,6 +22,7 @@ import { layerNorms } from "../src/stages/dit-weights";
 import { clipPixels, encodePicture } from "../src/stages/encode-picture";
 import { encodeText } from "../src/stages/encode-text";
 import { Encoder } from "../src/stages/encoder";
+import { loadListener, type Listener } from "../src/stages/listen";
 import { paddedSize, steer } from "../src/stages/steer";
 import type { Site, StageWorkerApi, WorkerNews } from "../src/stages/types";
 import type { ReadBlob } from "../src/stages/weights";
@@ -29,6 +33,8 @@ import { Renderer } from "./renderer";
 
 let runtime: Runtime | undefined;
 let dit: Dit | undefined;
+let encoder: Encoder | undefined;
+let listener: Listener | undefined;
 const renderer = new Renderer(enter);
 
 function tell(news: WorkerNews): void {
@@ -57,6 +63,13 @@ function handOver<T>(outcome: Outcome<T>, bufferOf: (value: T) => ArrayBuffer): 
   return transfer(outcome, "value" in outcome ? [bufferOf(outcome.value)] : []);
 }
 
+/** For a call that the worker outlives. Until they are released, its callbacks hold the page's copy of its input. */
+function releasing<T>(callbacks: unknown[], work: () => Promise<T>): Promise<Outcome<T>> {
+  return toOutcome(work).finally(() => {
+    for (const callback of callbacks) (callback as Remote<() => void>)[releaseProxy]();
+  });
+}
+
 const api: StageWorkerApi = {
   findWrongKernel: (device) => toOutcome(async () => findWrongKernel(...(await withReference(device)))),
 
@@ -68,26 +81,34 @@ const api: StageWorkerApi = {
 
   inspect: (files, onlyPicture) => toOutcome(() => inspect(files, onlyPicture)),
 
+  inspectSound: (file) => toOutcome(() => inspectSound(file)),
+
+  decodeSound: (site, sound) => toOutcome(async () => decodeSound(sound, await openSpool(site.spoolFolder))),
+
+  listen: (site, input, onProgress) =>
+    releasing([onProgress], async () => {
+      listener ??= await loadListener(...(await enter(site)), input);
+      return listener(await windowBefore(input.pcm, input.end), onProgress);
+    }),
+
   encodePicture: (site, { clip, scene }, onProgress) =>
     toOutcome(async () => {
-      const first = required((await knownFrames(scene, readPictures).next()).value ?? undefined, "the first frame");
+      const first = await firstFrame(scene, readPictures);
       return encodePicture(...(await enter(site)), clip, clipPixels(clip.config, first), onProgress);
     }),
 
   encode: (site, input, onProgress) =>
-    toOutcome(async () => {
+    releasing([onProgress], async () => {
       const size = paddedSize(input.latentShape);
-      const encoder = await Encoder.load(...(await enter(site)), input.encoder, size, input.bands);
+      encoder ??= await Encoder.load(...(await enter(site)), input.encoder, size, input.bands);
       return steer(encoder, input, { read: readPictures, openSpool: () => openSpool(site.spoolFolder) }, onProgress);
     }),
 
   async denoise(site, input, onProgress, onStep) {
-    const outcome = await toOutcome(async () => {
+    const outcome = await releasing([onProgress, onStep], async () => {
       dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress, input.layout?.residentLayers, input.vace);
       return denoise(dit, input, onProgress, onStep);
     });
-    // This worker outlives the call. Until they are released, these hold the page's copy of its input.
-    for (const callback of [onProgress, onStep]) (callback as Remote<() => void>)[releaseProxy]();
     return handOver(outcome, ({ data }) => data.buffer);
   },
 
@@ -96,12 +117,15 @@ const api: StageWorkerApi = {
 
   weightNorms: (site, dit) => toOutcome(async () => layerNorms(await readerAt(site), dit)),
 
-  render: (site, input, onProgress) => toOutcome(() => renderer.render(site, input, onProgress)),
+  render: (site, input, onProgress) => releasing([onProgress], () => renderer.render(site, input, onProgress)),
 
   copy: (site, input, onProgress) => toOutcome(() => renderer.copy(site, input, onProgress)),
 
-  join: (site, { parts, fps, sound }) =>
-    toOutcome(async () => joinMp4s(parts, fps, sound, await openSpool(site.spoolFolder))),
+  join: (site, { parts, fps, sound, fragmented }) =>
+    toOutcome(async () => {
+      const spool = (): Promise<Spool> => openSpool(site.spoolFolder);
+      return joinMp4s(parts, fps, sound, await spool(), { fragmented, openSpool: spool });
+    }),
 };
 
 const lifeLock = `tabreel-worker/${crypto.randomUUID()}`;

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { fingerprint } from "../../src/core/bytes";
 import { buildPack, CONVERTER_REVISION } from "../convert/build-pack";
-import { CARD_FILE, COMPONENTS, diffusersRecipe } from "../convert/diffusers";
+import { CARD_FILE, COMPONENTS, diffusersRecipe, PORTRAIT_FILE } from "../convert/diffusers";
 import { rifeRecipe, type Quantization } from "../convert/recipe";
 import { localFolder } from "../convert/source";
 import { homeFolder, replaceFolder, withScratchFolder } from "../files";
@@ -31,7 +31,7 @@ function listing(source: string): unknown[] {
   const files = COMPONENTS.filter((name) => existsSync(join(source, name))).flatMap((name) =>
     readdirSync(join(source, name)).map((file) => join(name, file)),
   );
-  return [...files, CARD_FILE].map((file) => {
+  return [...files, CARD_FILE, PORTRAIT_FILE].map((file) => {
     const stats = statSync(join(source, file), { throwIfNoEntry: false });
     return [file, stats?.size, stats?.ctimeMs];
   });

@@ -5,6 +5,7 @@ import { formatBytes, formatDuration } from "../../src/core/bytes";
 import { required, TabreelError } from "../../src/core/errors";
 import type { Notice } from "../../src/core/events";
 import type { InputField } from "../../src/core/inputs";
+import type { ModelSummary } from "../../src/core/manifest";
 import { ModelId, parseRequest, randomSeed, type GenerateRequest } from "../../src/core/request";
 import { checkFields, checkModel } from "../../src/pipeline/check-inputs";
 import { planJob, summarizePlan, type DevicePlan, type Plan } from "../../src/pipeline/plan";
@@ -74,25 +75,29 @@ async function dryRun(
   if (measured) console.log(describeDevice(measured));
 }
 
+function summariesIn(models: string): Promise<ModelSummary[]> {
+  return summarize(installedPacks(models), () => undefined);
+}
+
 /** The helpers that any job may call on. */
 async function helpersIn(models: string): Promise<[string, string][]> {
   const installed = installedPacks(models);
-  const summaries = await summarize(installed, () => undefined);
-  return summaries.filter(({ kind }) => kind).map(({ id }) => [id, findPack(installed, id)]);
+  return (await summariesIn(models)).filter(({ kind }) => kind).map(({ id }) => [id, findPack(installed, id)]);
 }
 
 export async function generate(flags: GenerateFlags, reporter: Reporter): Promise<void> {
   const { model, models, out, dryRun: planOnly, json, log, visdom, reference, segmentPrompt, ...rest } = flags;
-  const { image, lastImage, video, mask, ...scalars } = rest;
+  const { image, lastImage, video, mask, audio, ...scalars } = rest;
   const drawing = await readDrawing(mask);
-  const inputs = { image, lastImage, video, references: reference, mask: drawing ? undefined : mask };
+  const inputs = { image, lastImage, video, audio, references: reference, mask: drawing ? undefined : mask };
   const fields = {
     ...scalars,
     ...(drawing && { mask: drawing }),
     ...(segmentPrompt && { segmentPrompts: segmentPrompt }),
   };
-  // Frames that are only copied show nothing new.
-  if (fields.strength === 0) fields.prompt ??= "";
+  // Frames that are only copied show nothing new, and a model that listens reads nothing.
+  if (fields.strength === 0 || (await summariesIn(models)).some(({ id, listens }) => id === model && listens))
+    fields.prompt ??= "";
 
   // A bad request is refused before the browser starts.
   const request = parseRequest({ ...inputs, ...fields });

@@ -58,6 +58,24 @@ export const DIT_DIALECT: Dialect = {
   leftovers: /^(accum_\w+$|vace_blocks\.|vace_patch_embedding\.)|\.norm_added_q\./,
 };
 
+/** FlashHead keeps a text embedder and an `audio_emb` that nothing runs. Its adapter is a part of its own. */
+export const LISTENING_DIT_DIALECT: Dialect = {
+  renames: DIT_DIALECT.renames,
+  leftovers: /^(condition_embedder\.text_embedder|audio_emb|audio_proj)\./,
+};
+
+export const ADAPTER_DIALECT: Dialect = { renames: [], leftovers: /^(?!audio_proj\.)/ };
+
+/** The leftovers serve its training, and turn speech into letters. */
+export const AUDIO_DIALECT: Dialect = {
+  renames: [
+    [/^wav2vec2\./, ""],
+    [/\.parametrizations\.weight\.original0$/, ".weight_g"],
+    [/\.parametrizations\.weight\.original1$/, ".weight_v"],
+  ],
+  leftovers: /^(masked_spec_embed$|lm_head\.|quantizer\.|project_(q|hid)\.)/,
+};
+
 export const VACE_DIALECT: Dialect = { renames: DIT_DIALECT.renames, leftovers: /^(?!vace_)/ };
 
 /** Wan reads the output of the last layer but one, which is layer `layers` − 1. */

@@ -5,6 +5,7 @@ import { TabreelError } from "../../src/core/errors";
 import { clipTokens, type ClipConfig, type DitConfig } from "../../src/core/configs";
 import type { ModelCard } from "../../src/core/manifest";
 import { inTurn } from "../../src/core/runtime";
+import { LISTENING_CLASS, LISTENING_RECIPE, listeningParts, portraitPart } from "./listening";
 import { openCheckpoint } from "./open-checkpoint";
 import { clipPart, ditPart, fullDecoderPart, fullEncoderPart, QUANTIZATIONS, textPart } from "./recipe";
 import { tinyDecoderPart, tinyEncoderPart, tokenizerPart, vacePart, type Quantization, type Recipe } from "./recipe";
@@ -22,9 +23,12 @@ export const COMPONENTS = [
   "scheduler",
   "image_encoder",
   "image_processor",
+  "audio_encoder",
 ];
 /** Optional, and ours: fields of the model card. So is `tiny_vae`. */
 export const CARD_FILE = "tabreel.json";
+/** A listening model's own. */
+export const PORTRAIT_FILE = "portrait.png";
 
 /** Those of Diffusers' `WanPipeline`. */
 const DEFAULTS = { negativePrompt: "", size: "832x480", frames: 81, steps: 50, guidance: 5 };
@@ -49,6 +53,29 @@ async function hasUsableEncoder(files: SourceFile[]): Promise<boolean> {
   return has(/^encoder\./) && !has(/^encoder\.down_blocks\.\d+\.to_qkv\./);
 }
 
+type Widths = (typeof QUANTIZATIONS)[Quantization];
+
+async function promptedParts(source: Source, bits: Widths): Promise<Recipe["parts"]> {
+  const ditFiles = await weightFiles(source, "transformer");
+  const dit = await readConfig(source("transformer/config.json"), UpstreamDit);
+  const { image_dim, vace_layers } = await readConfig(source("transformer/config.json"), UpstreamSteering);
+  const clip = image_dim ? await readClipConfig(source) : undefined;
+  const textFiles = await weightFiles(source, "text_encoder");
+  return {
+    tokenizer: tokenizerPart(source("tokenizer/tokenizer.json")),
+    text: textPart(textFiles, await readConfig(source("text_encoder/config.json"), UpstreamText), bits.text),
+    dit: ditPart(ditFiles, clip ? readingClip(dit, clip) : dit, bits.dit),
+    ...(clip && { clip: clipPart(await weightFiles(source, "image_encoder"), clip, bits.dit) }),
+    ...(vace_layers && { vace: vacePart(ditFiles, dit, { layers: vace_layers }, bits.dit) }),
+  };
+}
+
+async function spokenParts(source: Source, bits: Widths): Promise<Recipe["parts"]> {
+  const parts = await listeningParts(source, "transformer", (path) => source(`audio_encoder/${path}`), bits.dit);
+  const portrait = source(PORTRAIT_FILE);
+  return (await portrait.exists()) ? { ...parts, portrait: portraitPart(portrait) } : parts;
+}
+
 export async function diffusersRecipe(folder: string, quantization: Quantization): Promise<Recipe> {
   if (!isDiffusersFolder(folder)) {
     throw new TabreelError(
@@ -64,23 +91,16 @@ export async function diffusersRecipe(folder: string, quantization: Quantization
   const config = <T>(component: string, schema: v.GenericSchema<unknown, T>): Promise<T> =>
     readConfig(source(`${component}/config.json`), schema);
 
-  const ditFiles = await weightFiles(source, "transformer");
-  const dit = await config("transformer", UpstreamDit);
-  const steering = await config("transformer", UpstreamSteering);
-  const clip = steering.image_dim ? await readClipConfig(source) : undefined;
-  const parts: Recipe["parts"] = {
-    tokenizer: tokenizerPart(source("tokenizer/tokenizer.json")),
-    text: textPart(await weightFiles(source, "text_encoder"), await config("text_encoder", UpstreamText), bits.text),
-    dit: ditPart(ditFiles, clip ? readingClip(dit, clip) : dit, bits.dit),
-    ...(clip && { clip: clipPart(await weightFiles(source, "image_encoder"), clip, bits.dit) }),
-  };
+  const listens =
+    (await config("transformer", v.object({ _class_name: v.optional(v.unknown()) })))._class_name === LISTENING_CLASS;
+  const parts = await (listens ? spokenParts : promptedParts)(source, bits);
   if (await source("tiny_vae").exists()) {
-    const statistics = (await source("tiny_vae/config.json").exists())
-      ? await config("tiny_vae", UpstreamStatistics)
-      : undefined;
+    const hasConfig = await source("tiny_vae/config.json").exists();
+    const statistics = hasConfig ? await config("tiny_vae", UpstreamStatistics) : undefined;
+    const causal = hasConfig && (await config("tiny_vae", v.object({ causal: v.optional(v.boolean()) }))).causal;
     const files = await weightFiles(source, "tiny_vae");
     parts.tinyDecoder = tinyDecoderPart(files, statistics);
-    if (await hasUsableEncoder(files)) parts.tinyEncoder = tinyEncoderPart(files, statistics);
+    if (await hasUsableEncoder(files)) parts.tinyEncoder = tinyEncoderPart(files, statistics, causal);
   }
   if (!parts.tinyDecoder || (await source("vae").exists())) {
     const files = await weightFiles(source, "vae");
@@ -88,9 +108,7 @@ export async function diffusersRecipe(folder: string, quantization: Quantization
     if (await hasUsableEncoder(files))
       parts.fullEncoder = fullEncoderPart(files, await config("vae", UpstreamVaeEncoder));
   }
-  if (steering.vace_layers && (parts.tinyEncoder ?? parts.fullEncoder)) {
-    parts.vace = vacePart(ditFiles, dit, { layers: steering.vace_layers }, bits.dit);
-  }
+  if (!parts.tinyEncoder && !parts.fullEncoder) delete parts.vace;
 
   // The fields are checked with the whole manifest.
   const ownCard = source(CARD_FILE);
@@ -101,9 +119,14 @@ export async function diffusersRecipe(folder: string, quantization: Quantization
     title: basename(resolve(folder)),
     description: "Converted from a Diffusers folder.",
     credits: [],
-    fps: 16,
-    sampler: overrides.sampler ?? (await readConfig(source("scheduler/scheduler_config.json"), UpstreamScheduler)),
-    defaults: DEFAULTS,
+    ...(listens
+      ? LISTENING_RECIPE
+      : {
+          fps: 16,
+          sampler:
+            overrides.sampler ?? (await readConfig(source("scheduler/scheduler_config.json"), UpstreamScheduler)),
+          defaults: DEFAULTS,
+        }),
     ...overrides,
   };
   return { card, parts };

@@ -1,7 +1,14 @@
 /** Some checkpoints come with no config, but their tensors give their shape away. */
-import { RifeConfig, TinyDecoderConfig, type LatentStatistics, type TinyEncoderConfig } from "../../src/core/configs";
+import {
+  AdapterConfig,
+  RifeConfig,
+  TinyDecoderConfig,
+  type LatentStatistics,
+  type TinyEncoderConfig,
+} from "../../src/core/configs";
 import type { Shape } from "../../src/core/tensor";
 import { validate } from "../../src/core/validate";
+import { FIRST_SPAN } from "../../src/models/audio-adapter";
 import type { Checkpoint } from "./checkpoint";
 
 /** The tensors whose names match, in the order of the number that the pattern captures. */
@@ -47,4 +54,17 @@ export function inferRifeConfig(checkpoint: Checkpoint): RifeConfig {
     features: [...checkpoint.keys()].some((name) => /^(module\.)?encode\./.test(name)),
   };
   return validate(RifeConfig, config, "invalid-checkpoint", "this is not a checkpoint of RIFE 4.6, 4.25 or 4.26");
+}
+
+export function inferAdapterConfig(checkpoint: Checkpoint): AdapterConfig {
+  const [[hiddenDim, inputs], [outputs], [dim]] = ["proj1", "proj3", "norm"].map(
+    (name) => checkpoint.get(`audio_proj.${name}.weight`)?.shape ?? [],
+  );
+  const config = { heardDim: inputs / FIRST_SPAN, hiddenDim, tokens: outputs / dim, dim };
+  return validate(
+    AdapterConfig,
+    config,
+    "invalid-checkpoint",
+    "the DiT's checkpoint has no audio adapter like FlashHead's",
+  );
 }

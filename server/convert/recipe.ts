@@ -16,7 +16,14 @@ import { vaceWeights } from "../../src/models/wan-vace";
 import type { Reporter } from "../reporter";
 import type { Checkpoint } from "./checkpoint";
 import { clipDialect, DIT_DIALECT, FULL_DECODER_DIALECT, FULL_ENCODER_DIALECT, RIFE_DIALECT } from "./dialects";
-import { TEXT_DIALECT, TINY_DECODER_DIALECT, TINY_ENCODER_DIALECT, VACE_DIALECT, type Dialect } from "./dialects";
+import {
+  LISTENING_DIT_DIALECT,
+  TEXT_DIALECT,
+  TINY_DECODER_DIALECT,
+  TINY_ENCODER_DIALECT,
+  VACE_DIALECT,
+  type Dialect,
+} from "./dialects";
 import { inferRifeConfig, inferTinyConfig, inferTinyEncoderConfig } from "./inferred-configs";
 import { matchWeights } from "./match";
 import { openCheckpoint } from "./open-checkpoint";
@@ -56,7 +63,7 @@ interface Network {
   weights: WeightUse[];
 }
 
-function networkPart(
+export function networkPart(
   label: string,
   files: SourceFile[],
   dialect: Dialect,
@@ -98,7 +105,8 @@ export function textPart(files: SourceFile[], config: TextConfig, bits: Bits | u
 
 export function ditPart(files: SourceFile[], config: DitConfig, bits: Bits | undefined): PartRecipe {
   const network = { config, bits };
-  return networkPart("DiT", files, DIT_DIALECT, network, () => ({ ...network, weights: ditWeights(config, bits) }));
+  const dialect = config.listens ? LISTENING_DIT_DIALECT : DIT_DIALECT;
+  return networkPart("DiT", files, dialect, network, () => ({ ...network, weights: ditWeights(config, bits) }));
 }
 
 export function fullDecoderPart(files: SourceFile[], config: FullDecoderConfig): PartRecipe {
@@ -122,11 +130,21 @@ export function fullEncoderPart(files: SourceFile[], config: FullEncoderConfig):
   }));
 }
 
-export function tinyEncoderPart(files: SourceFile[], statistics: LatentStatistics | undefined): PartRecipe {
-  return networkPart("tiny encoder", files, TINY_ENCODER_DIALECT, ["encoder", statistics], (checkpoint) => {
-    const config = inferTinyEncoderConfig(checkpoint, statistics);
-    return { config, weights: encoderWeights({ kind: "tiny", config }) };
-  });
+export function tinyEncoderPart(
+  files: SourceFile[],
+  statistics: LatentStatistics | undefined,
+  causal = false,
+): PartRecipe {
+  return networkPart(
+    "tiny encoder",
+    files,
+    TINY_ENCODER_DIALECT,
+    [causal ? "causal encoder" : "encoder", statistics],
+    (checkpoint) => {
+      const config = { ...inferTinyEncoderConfig(checkpoint, statistics), ...(causal && { causal }) };
+      return { config, weights: encoderWeights({ kind: "tiny", config }) };
+    },
+  );
 }
 
 export function vacePart(files: SourceFile[], dit: DitConfig, config: VaceConfig, bits: Bits | undefined): PartRecipe {

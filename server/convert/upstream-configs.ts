@@ -8,13 +8,13 @@ const WAN_TEXT_LENGTH = 512;
 const BICUBIC = 3;
 
 /** May be absent, and otherwise has to be one of these. */
-function only(...values: unknown[]): v.GenericSchema {
+export function only(...values: unknown[]): v.GenericSchema {
   const allowed = values.map((value) => JSON.stringify(value));
   const rule = `must be ${allowed.join(" or ")}, as Tabreel runs no other`;
   return v.optional(v.custom((value) => allowed.includes(JSON.stringify(value)), rule));
 }
 
-function translate<Upstream, Ours>(
+export function translate<Upstream, Ours>(
   upstream: v.GenericSchema<unknown, Upstream>,
   ours: v.GenericSchema<unknown, Ours>,
   rename: (config: Upstream) => unknown,

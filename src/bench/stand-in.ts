@@ -1,11 +1,13 @@
 /** Wan 2.1 1.3B's shapes over made-up weights, so that it can be timed and weighed with no download. */
+import type { AdapterConfig, AudioConfig } from "../core/configs";
 import { clipTokens, type ClipConfig, type DitConfig, type FullDecoderConfig } from "../core/configs";
 import type { FullEncoderConfig, RifeConfig, TextConfig, TinyDecoderConfig } from "../core/configs";
-import { PACK_FORMAT, storedBytes } from "../core/manifest";
+import { NO_TEXT, PACK_FORMAT, storedBytes } from "../core/manifest";
 import type { BlobRef, Contents, Helper, Manifest, Part } from "../core/manifest";
 import type { Bits } from "../core/quantization";
 import { range, type Bytes } from "../core/tensor";
 import type { WeightUse } from "../graph/graph";
+import { adapterWeights } from "../models/audio-adapter";
 import { clipWeights } from "../models/clip";
 import { decoderWeights } from "../models/decoders";
 import { encoderWeights } from "../models/encoders";
@@ -13,6 +15,7 @@ import { rifeWeights } from "../models/rife";
 import { textWeights } from "../models/umt5";
 import { ditWeights } from "../models/wan-dit";
 import { vaceWeights } from "../models/wan-vace";
+import { audioWeights } from "../models/wav2vec2";
 
 const BLOB_BYTES = 2 ** 24;
 const CHANNELS = 16;
@@ -73,6 +76,17 @@ const CLIP: ClipConfig = {
   mean: [0.5, 0.5, 0.5],
   std: [0.25, 0.25, 0.25],
 };
+const WAV2VEC2: AudioConfig = {
+  convolutions: [10, 3, 3, 3, 3, 2, 2].map((kernel, index) => ({ width: 512, kernel, stride: index === 0 ? 5 : 2 })),
+  dim: 768,
+  ffnDim: 3072,
+  heads: 12,
+  layers: 12,
+  positionKernel: 128,
+  positionGroups: 16,
+  eps: 1e-5,
+};
+const ADAPTER: AdapterConfig = { heardDim: 12 * 768, hiddenDim: 512, tokens: 32, dim: 1536 };
 const RIFE: RifeConfig = { widths: [192, 128, 96, 64, 32], features: true };
 
 /** Every blob of every part has these bytes. They are small f16 values, and read as codes and scales just as well. */
@@ -141,6 +155,25 @@ export function standInPictureManifest(sha256 = ""): Manifest {
     sampler: { kind: "euler", shift: 5, spacing: "diffusers" },
     defaults: { ...base.defaults, steps: 50, guidance: 6 },
     parts: { ...base.parts, dit, clip },
+  };
+}
+
+/** `flashhead`. */
+export function standInTalkManifest(sha256 = ""): Manifest {
+  const base = standInManifest(sha256);
+  const config = { ...DIT, listens: true as const };
+  return {
+    ...base,
+    fps: 25,
+    sampler: { kind: "renoise", shift: 5 },
+    defaults: { ...base.defaults, size: { width: 512, height: 512 } },
+    parts: {
+      ...base.parts,
+      text: NO_TEXT,
+      dit: partOf(sha256, config, ditWeights(config, 8), 8),
+      audio: partOf(sha256, WAV2VEC2, audioWeights(WAV2VEC2)),
+      adapter: partOf(sha256, ADAPTER, adapterWeights(ADAPTER, 8), 8),
+    },
   };
 }
 

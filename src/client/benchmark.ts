@@ -1,7 +1,13 @@
 /** What Wan 2.1 would take on this device, from its real graphs over made-up weights. */
-import { standInEditManifest, standInManifest, standInPictureManifest, standInRife } from "../bench/stand-in";
+import {
+  standInEditManifest,
+  standInManifest,
+  standInPictureManifest,
+  standInRife,
+  standInTalkManifest,
+} from "../bench/stand-in";
 import type { Emit } from "../core/events";
-import type { Media } from "../core/inputs";
+import type { Media, Recording } from "../core/inputs";
 import type { Manifest } from "../core/manifest";
 import { parseRequest, type GenerateRequest } from "../core/request";
 import type { Work } from "../core/runtime";
@@ -26,10 +32,16 @@ const FRAGMENTS: Clip[] = [
   ["320x192", 1],
 ];
 const PICTURE: Media = { files: [], digest: "", facts: { kind: "frames", frames: 1, width: 832, height: 480 } };
+const SPEECH: Recording = { file: new Blob(), digest: "", seconds: 28 / 25 };
 const MODES: [name: string, manifest: () => Manifest, fields: Partial<GenerateRequest>][] = [
   ["A picture, with wan-1.3b-edit", standInEditManifest, { image: "picture" }],
   ["A picture, with wan-1.3b-i2v (50 steps)", standInPictureManifest, { image: "picture" }],
   ["Text, with RIFE to 48 fps", standInManifest, { fps: 48 }],
+  [
+    "1.12 s of speech at 512×512, with flashhead",
+    standInTalkManifest,
+    { image: "picture", audio: "speech", size: "512x512" },
+  ],
 ];
 const LONGEST_BLOCK_SECONDS = 6;
 
@@ -40,7 +52,7 @@ export interface BenchmarkReport {
   /** A pass with one layer, at the largest size that takes a few seconds. */
   block: { tokens: number; seconds: number; estimatedSeconds: number; flopsPerSecond: number };
   clips: { size: string; frames: number; memoryBytes: number; estimatedSeconds: number }[];
-  /** The other models, at 832×480 and 33 frames. */
+  /** The other models, at 832×480 and 33 frames unless they say otherwise. */
   modes: { name: string; memoryBytes: number; estimatedSeconds: number }[];
 }
 
@@ -55,7 +67,7 @@ export async function benchmark(
   const interpolator = { id: "", manifest: standInRife() };
   const plan = ([size, frames]: Clip, model = manifest, fields: Partial<GenerateRequest> = {}): JobPlan => {
     const request = parseRequest({ ...choices, prompt: "A fox trots through fresh snow", size, frames, ...fields });
-    const inputs = fields.image ? { image: PICTURE } : {};
+    const inputs = { ...(fields.image && { image: PICTURE }), ...(fields.audio && { audio: SPEECH }) };
     return planJob(request, model, { format: "mp4", previews: true }, { inputs, interpolator });
   };
   const { backend, precision } = plan(CLIPS[0]);

@@ -7,7 +7,7 @@ import { withLock } from "../storage/locks";
 import { StageWorker } from "./stage-worker";
 
 /** Raise it with the self-test's checks, the probes or onnxruntime's version, so that every adapter is tested again. */
-const SELF_TEST_REVISION = 3;
+const SELF_TEST_REVISION = 4;
 /** Windows resets a GPU after about two seconds of one submission, and the desktop stutters long before. */
 const LONGEST_RUN_SECONDS = 0.25;
 /** An eighth of the wasm heap. */

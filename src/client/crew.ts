@@ -4,7 +4,7 @@ import type { Fit } from "../planner/fit";
 import type { DecodeInput, Site, Stages } from "../stages/types";
 import { StageWorker, type Invoke } from "./stage-worker";
 
-type Role = "encoder" | "dit" | "decoder";
+type Role = "encoder" | "listener" | "dit" | "decoder";
 
 interface Post {
   worker: StageWorker;
@@ -39,12 +39,19 @@ export class Crew {
       const { worker } = hire("encoder");
       return worker.call(signal, invoke).finally(() => this.dismiss("encoder"));
     };
+    /** The same, unless there is room for every role's worker to stay. */
+    const lasting = <T>(role: Role, invoke: Invoke<T>): Promise<T> =>
+      fit?.keepsWorkers ? hire(role, "for the job").worker.call(signal, invoke) : once(invoke);
     return {
+      decodeSound: (input) => once((remote) => remote.decodeSound(site, input)),
+      listen: (input, onProgress) => lasting("listener", (remote) => remote.listen(site, input, proxy(onProgress))),
       encodeText: (input, onProgress) => once((remote) => remote.encodeText(site, input, proxy(onProgress))),
       encodePicture: (input, onProgress) => once((remote) => remote.encodePicture(site, input, proxy(onProgress))),
       encode: (input, onProgress) => {
         if (fit?.releasesDitToEncode) this.dismiss("dit");
-        return once((remote) => remote.encode(site, { ...input, bands: fit?.encoder?.bands }, proxy(onProgress)));
+        return lasting("encoder", (remote) =>
+          remote.encode(site, { ...input, bands: fit?.encoder?.bands }, proxy(onProgress)),
+        );
       },
       denoise: (input, onProgress, onStep) => {
         // An error that went through the worker would lose its code, so a failed step stops the call from this side.
@@ -78,7 +85,9 @@ export class Crew {
         if (input.finishing.interpolator && (fit?.releasesDit ?? true)) this.dismiss("dit");
         return hire("decoder").worker.call(signal, (remote) => remote.copy(site, input, proxy(onProgress)));
       },
-      join: (input) => once((remote) => remote.join(site, input)),
+      // It needs no device, so any decoder's worker will do.
+      join: (input) =>
+        (this.posts.get("decoder") ?? hire("decoder")).worker.call(signal, (remote) => remote.join(site, input)),
     };
   }
 

@@ -4,12 +4,12 @@ export { TabreelError, toTabreelError, type ErrorCode, type Stage } from "../cor
 export type { JobEvent, Metric, Notice } from "../core/events";
 export type { FramesSource, Keyframe, MaskDrawing, MediaSource, Stroke } from "../core/inputs";
 export type { Manifest, ModelSummary } from "../core/manifest";
-export type { GenerateRequest } from "../core/request";
+export type { AnyRequest, GenerateRequest } from "../core/request";
 export type { Picture } from "../core/tensor";
 export type { DevicePlan, Plan, Settings } from "../pipeline/plan";
 export { capabilities } from "./capabilities";
 export { readSettings, withSettings, type ClipSettings } from "./clip-settings";
-export type { EventOf, HandlerOptions, Job } from "./job";
+export type { EventOf, FinishedSegment, HandlerOptions, Job } from "./job";
 export type { StoredModel } from "./shelf";
 export { createTabreel } from "./tabreel";
 export type { Abortable, Clip, Frames, GenerateOptions, StorageReport, Tabreel, TabreelOptions } from "./tabreel";

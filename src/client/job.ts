@@ -9,8 +9,16 @@ export interface HandlerOptions {
   every?: number;
 }
 
-/** What a job's work knows of pauses. */
+/** A finished segment. `start` is its place in the clip, in seconds. */
+export interface FinishedSegment {
+  index: number;
+  start: number;
+  video: Blob;
+}
+
+/** What a job's work knows of pauses, and of a wish to stop early. */
 export interface Pace {
+  stopping: AbortSignal;
   unpaused: () => Promise<void>;
   /** Seconds on a clock that stands still during a pause. */
   now: () => number;
@@ -22,12 +30,14 @@ export class Job<Result> implements AsyncIterable<JobEvent> {
   readonly result: Promise<Result>;
   private readonly unread = new Mailbox();
   private readonly listeners = new Map<Mailbox, (event: JobEvent) => boolean>([[this.unread, () => true]]);
+  private readonly stopper = new AbortController();
   private settled = false;
   private hold: { since: number; over: Promise<void>; end: () => void } | undefined;
   private pausedMs = 0;
 
   constructor(signal: AbortSignal, work: (emit: Emit, pace: Pace) => Promise<Result>) {
     const pace: Pace = {
+      stopping: this.stopper.signal,
       unpaused: () => this.hold?.over ?? Promise.resolve(),
       now: () => ((this.hold?.since ?? performance.now()) - this.pausedMs) / 1000,
     };
@@ -81,6 +91,33 @@ export class Job<Result> implements AsyncIterable<JobEvent> {
       this.listeners.delete(mailbox);
       mailbox.close();
     };
+  }
+
+  /** Each segment that finishes from now on, once and in order. The stream fails if the job does. */
+  segments(): ReadableStream<FinishedSegment> {
+    const mailbox = new Mailbox();
+    const events = mailbox.read();
+    if (this.settled) mailbox.close();
+    // After a retry, the finished segments are told of again.
+    let last = -1;
+    this.listeners.set(mailbox, (event) => event.type === "segment");
+    return new ReadableStream<FinishedSegment>({
+      pull: async (stream) => {
+        for (let next = await events.next(); !next.done; next = await events.next()) {
+          const { index, start = 0, video } = next.value as EventOf<"segment">;
+          if (video && index > last) return stream.enqueue({ index: (last = index), start, video });
+        }
+        await this.result;
+        stream.close();
+      },
+      cancel: () => void this.listeners.delete(mailbox),
+    });
+  }
+
+  /** Ends a clip after its last finished segment, or after its first. The result is the clip so far. */
+  stop(): void {
+    this.stopper.abort();
+    this.resume();
   }
 
   get paused(): boolean {

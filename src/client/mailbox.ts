@@ -1,8 +1,9 @@
 import type { JobEvent } from "../core/events";
 
 /** These are many or large, and a reader that is behind needs only the latest. */
-const SUPERSEDED: JobEvent["type"][] = ["download", "preview", "remaining"];
-/** A long clip reports progress hundreds of thousands of times. Past this many events, that is superseded too. */
+const SUPERSEDED: JobEvent["type"][] = ["download", "preview", "remaining", "lag"];
+/** A long clip has hundreds of thousands of these. Past this many events, they are superseded too. */
+const ROUTINE: JobEvent["type"][] = ["progress", "metric", "step", "stage"];
 const LONGEST_BACKLOG = 2000;
 
 /** Events on their way to one reader, who may be slow or absent. */
@@ -12,7 +13,7 @@ export class Mailbox {
   private closed = false;
 
   put(event: JobEvent): void {
-    const isBehind = event.type === "progress" && this.unread.length > LONGEST_BACKLOG;
+    const isBehind = ROUTINE.includes(event.type) && this.unread.length > LONGEST_BACKLOG;
     if (isBehind || SUPERSEDED.includes(event.type))
       this.unread = this.unread.filter(({ type }) => type !== event.type);
     this.unread.push(event);

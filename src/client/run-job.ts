@@ -1,7 +1,7 @@
 import { toTabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
 import { allBlobsOf } from "../core/manifest";
-import { generate, type Cache } from "../pipeline/generate";
+import { assemble, record, Take, type Cache, type Workbench } from "../pipeline/generate";
 import type { JobPlan } from "../pipeline/plan";
 import { Recovery, remembering } from "../pipeline/recover";
 import { Stopwatch } from "../pipeline/stopwatch";
@@ -23,6 +23,13 @@ export interface Workshop {
 export interface Errand extends Pace {
   signal: AbortSignal;
   emit: Emit;
+  voice?: Workbench["voice"];
+}
+
+export interface Made {
+  files: Blob[];
+  /** Those that are new, which after a stop or with live sound is not what was planned. */
+  frames: number;
 }
 
 export function fitTo(plan: JobPlan, { abilities, ...device }: ChosenDevice, budget = plan.memoryBytes): Fit {
@@ -48,9 +55,36 @@ function measuring({ emit }: Errand, stopwatch: Stopwatch, crew: Crew, onFinishe
   };
 }
 
+/** Records until the clip is whole, or its user stops it and it has something new to show. */
+async function recordUntilStopped(
+  plan: JobPlan,
+  { signal, stopping }: Errand,
+  benchFor: (signal: AbortSignal) => Workbench,
+): Promise<{ take: Take; wasCut: boolean }> {
+  const [take, cut] = [new Take(), new AbortController()];
+  const cutIfWanted = (): void => {
+    if (stopping.aborted && take.frames > plan.storyboard.copied) cut.abort();
+  };
+  const bench = benchFor(AbortSignal.any([signal, cut.signal]));
+  const emit: Emit = (event) => {
+    cutIfWanted();
+    if (event.type === "segment" && event.status === "started") cut.signal.throwIfAborted();
+    bench.emit(event);
+  };
+  stopping.addEventListener("abort", cutIfWanted);
+  try {
+    await record(plan, { ...bench, emit }, take);
+  } catch (error) {
+    if (!cut.signal.aborted) throw error;
+  } finally {
+    stopping.removeEventListener("abort", cutIfWanted);
+  }
+  return { take, wasCut: cut.signal.aborted };
+}
+
 /** Fits the job to the device, downloads what is missing, and runs it until it is done or cannot recover. */
-export async function runJob(plan: JobPlan, { crew, shelf, ...workshop }: Workshop, errand: Errand): Promise<Blob[]> {
-  const { signal, unpaused } = errand;
+export async function runJob(plan: JobPlan, { crew, shelf, ...workshop }: Workshop, errand: Errand): Promise<Made> {
+  const { signal, unpaused, voice } = errand;
   let chosen = await chooseDevice(plan.backend, signal, errand.emit, plan.precision);
   let outlay = outlayOn(plan, chosen);
   for (const notice of outlay.notices) errand.emit({ type: "notice", ...notice });
@@ -74,17 +108,17 @@ export async function runJob(plan: JobPlan, { crew, shelf, ...workshop }: Worksh
       const fit = "dit" in outlay ? outlay : undefined;
       const stopwatch = new Stopwatch(errand.now, outlay.stageSeconds, storyboard.segments.length);
       const emit = measuring(errand, stopwatch, crew, () => recovery.madeProgress());
-      const bench = {
-        stages: crew.stagesFor(site, signal, fit),
-        cache,
-        device,
-        emit,
-        unpaused,
-        previewFrames: fit?.previewFrames ?? 1,
-      };
-      const files = await generate(fit?.preview ? plan : { ...plan, previewDecoder: undefined }, bench);
+      const shared = { cache, device, emit, unpaused, voice, previewFrames: fit?.previewFrames ?? 1 };
+      const { take, wasCut } = await recordUntilStopped(
+        fit?.preview ? plan : { ...plan, previewDecoder: undefined },
+        errand,
+        (signal) => ({ ...shared, stages: crew.stagesFor(site, signal, fit) }),
+      );
+      if (wasCut) crew.dismiss();
+      crew.dismiss("encoder", "listener");
+      const files = await assemble(plan, crew.stagesFor(site, signal), take);
       crew.dismiss("decoder");
-      return files;
+      return { files, frames: take.frames - (storyboard.made > 0 ? storyboard.copied : 0) };
     } catch (thrown) {
       crew.dismiss();
       signal.throwIfAborted();

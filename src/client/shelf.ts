@@ -2,6 +2,7 @@
 import { formatBytes, sha256 } from "../core/bytes";
 import { TabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
+import type { Media } from "../core/inputs";
 import {
   allBlobsOf,
   asModel,
@@ -20,7 +21,7 @@ import { fetchAllPacks, fetchPack, packUrl } from "../net/pack-host";
 import type { Site } from "../stages/types";
 import { withRoomFor } from "../storage/quota";
 import { Records } from "../storage/records";
-import type { WeightStore } from "../storage/weight-store";
+import { blobReader, type WeightStore } from "../storage/weight-store";
 import { readPack } from "./read-pack";
 
 /** With a copy at hand, a host that is slow to answer counts as offline. */
@@ -99,6 +100,14 @@ export class Shelf {
       if (!kept || signal.aborted) throw error;
       return manifestOf(kept);
     });
+  }
+
+  /** The picture that a listening model shows unless it is given another. It is read at once, as it is small. */
+  async portrait(id: string, { parts, defaults }: Manifest): Promise<Media | undefined> {
+    const [blobs, read] = [parts.portrait?.blobs ?? [], blobReader(packUrl(this.host, id), this.store)];
+    if (blobs.length === 0) return undefined;
+    const file = new Blob(await inTurn(blobs, (blob) => read(blob, 0, blob.bytes)));
+    return { files: [file], digest: hashesOf(blobs).join(), facts: { kind: "frames", frames: 1, ...defaults.size } };
   }
 
   async missing(blobs: BlobRef[]): Promise<BlobRef[]> {

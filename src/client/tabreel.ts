@@ -2,13 +2,11 @@ import { fingerprint } from "../core/bytes";
 import { required, TabreelError } from "../core/errors";
 import type { Emit, Notice } from "../core/events";
 import { blobsOf, defaultParts, type Manifest, type ModelSummary } from "../core/manifest";
-import { ModelId, parseRequest, type GenerateRequest } from "../core/request";
+import { ModelId, type AnyRequest } from "../core/request";
 import { sum, type Picture } from "../core/tensor";
 import { validate } from "../core/validate";
-import { chooseVideoFormat } from "../media/mp4";
 import { decodePng } from "../media/png";
-import { checkFields } from "../pipeline/check-inputs";
-import { allBlobsFor, planJob, summarizePlan } from "../pipeline/plan";
+import { allBlobsFor, settingsAfter, summarizePlan } from "../pipeline/plan";
 import type { DevicePlan, JobPlan, Plan, PlanOptions, Settings } from "../pipeline/plan";
 import { isLocked, JOB_LOCK, withLock } from "../storage/locks";
 import { TensorCache } from "../storage/tensor-cache";
@@ -17,8 +15,9 @@ import { obstacle } from "./capabilities";
 import { chooseDevice, withSpeed } from "./choose-device";
 import { withSettings } from "./clip-settings";
 import { Crew } from "./crew";
-import { openInputs } from "./inputs";
 import { Job } from "./job";
+import { withVoice } from "./live-voice";
+import { planRequest } from "./plan-request";
 import { outlayOn, runJob, type Errand } from "./run-job";
 import { Shelf, type StoredModel } from "./shelf";
 import { StageWorker } from "./stage-worker";
@@ -86,10 +85,10 @@ export class Tabreel {
   }
 
   /** Checks a request and its inputs, and says what it would make. It does not look at the device. */
-  outline(request: GenerateRequest, options: Partial<PlanOptions> & Abortable = {}): Promise<Plan> {
+  outline(request: AnyRequest, options: Partial<PlanOptions> & Abortable = {}): Promise<Plan> {
     const { format = "mp4", previews = true } = options;
     return this.job(options, async ({ signal }) => {
-      const plan = await this.planJob(request, { format, previews }, signal);
+      const plan = await planRequest(this.shelf, request, { format, previews }, signal);
       return summarizePlan(plan, await this.shelf.missing(allBlobsFor(plan)));
     }).result;
   }
@@ -98,10 +97,10 @@ export class Tabreel {
    * Checks a request and says what it would take. It downloads no weights.
    * The first time on a device it runs the self-test and times some kernels, which takes a few seconds.
    */
-  plan(request: GenerateRequest, options: Partial<PlanOptions> & Abortable = {}): Promise<DevicePlan> {
+  plan(request: AnyRequest, options: Partial<PlanOptions> & Abortable = {}): Promise<DevicePlan> {
     const { format = "mp4", previews = true } = options;
     return this.job(options, async ({ signal }): Promise<DevicePlan> => {
-      const plan = await this.planJob(request, { format, previews }, signal);
+      const plan = await planRequest(this.shelf, request, { format, previews }, signal);
       let device = "";
       const notices = [...plan.notices];
       const note: Emit = (event) => {
@@ -120,14 +119,14 @@ export class Tabreel {
     }).result;
   }
 
-  generate(request: GenerateRequest, options: GenerateOptions = {}): Job<Clip> {
+  generate(request: AnyRequest, options: GenerateOptions = {}): Job<Clip> {
     return this.make(request, "mp4", options, async ([video], { settings, omitPrompt }) => ({
       video: await withSettings(video, settings, { omitPrompt }),
       settings,
     }));
   }
 
-  generateFrames(request: GenerateRequest, options: GenerateOptions = {}): Job<Frames> {
+  generateFrames(request: AnyRequest, options: GenerateOptions = {}): Job<Frames> {
     return this.make(request, "png", options, (frames, { settings }) => ({
       frames,
       settings,
@@ -209,29 +208,23 @@ export class Tabreel {
     return withLock(JOB_LOCK, signal, work);
   }
 
-  private async planJob(input: GenerateRequest, options: PlanOptions, signal: AbortSignal): Promise<JobPlan> {
-    const request = parseRequest(input);
-    checkFields(request);
-    const manifest = await this.shelf.manifest(request.model, signal);
-    const inputs = await openInputs(request, signal);
-    const interpolator = request.fps === undefined ? undefined : await this.shelf.helper("interpolator", signal);
-    const plan = planJob(request, manifest, options, { inputs, interpolator });
-    if (plan.format === "mp4") await chooseVideoFormat(plan.size, plan.storyboard.rates.shown);
-    return plan;
-  }
-
   private make<Result>(
-    request: GenerateRequest,
+    request: AnyRequest,
     format: PlanOptions["format"],
     { previews = true, ...options }: GenerateOptions,
     present: (files: Blob[], plan: JobPlan) => Result | Promise<Result>,
   ): Job<Result> {
     const { crew, cache, shelf } = this;
-    return this.job(options, async (errand) => {
-      const plan = await this.planJob(request, { format, previews }, errand.signal);
-      for (const notice of [...this.standingNotices, ...plan.notices]) errand.emit({ type: "notice", ...notice });
-      return present(await this.inTurn(errand, () => runJob(plan, { crew, cache, shelf }, errand)), plan);
-    });
+    return this.job(options, (errand) =>
+      withVoice(request, errand, async (voice) => {
+        const plan = await planRequest(shelf, request, { format, previews }, errand.signal);
+        for (const notice of [...this.standingNotices, ...plan.notices]) errand.emit({ type: "notice", ...notice });
+        const { files, frames } = await this.inTurn(errand, () =>
+          runJob(plan, { crew, cache, shelf }, { ...errand, voice }),
+        );
+        return present(files, { ...plan, settings: settingsAfter(plan, frames) });
+      }),
+    );
   }
 }
 

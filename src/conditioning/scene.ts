@@ -136,3 +136,7 @@ export async function* knownFrames(scene: Scene, read: ReadPictures): AsyncGener
 export function referenceFrame(picture: Picture, size: Size): Picture {
   return flattened(framed(flattened(picture), picture, size, { ...PLAIN_FRAMING, outpaint: true }));
 }
+
+export async function firstFrame(scene: Scene, read: ReadPictures): Promise<Picture> {
+  return required((await knownFrames(scene, read).next()).value ?? undefined, "the first frame");
+}

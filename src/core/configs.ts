@@ -42,6 +42,8 @@ export const DitConfig = v.object({
   eps: Positive,
   /** A picture-to-video DiT reads this many tokens of CLIP, and the known frames on channels beside the latents. */
   image: v.optional(v.object({ tokens: Width, dim: Width })),
+  /** Such a DiT reads a portrait on channels beside the latents, and each frame's audio tokens in place of a text. */
+  listens: v.optional(v.literal(true)),
 });
 export type DitConfig = v.InferOutput<typeof DitConfig>;
 
@@ -84,6 +86,34 @@ export type ClipConfig = v.InferOutput<typeof ClipConfig>;
 export function clipTokens({ side, patch }: ClipConfig): number {
   return Math.floor(side / patch) ** 2 + 1;
 }
+
+/** A listening model hears a rolling window of this many seconds, at this many samples a second. */
+export const [HEARD_SECONDS, HEARD_RATE] = [8, 16_000];
+
+const Convolution = v.object({ width: Width, kernel: integerBetween(1, 64), stride: integerBetween(1, 64) });
+
+export const AudioConfig = v.object({
+  convolutions: v.pipe(
+    v.array(Convolution),
+    v.maxLength(8),
+    v.check((all) => {
+      const stride = all.reduce((product, { stride }) => product * stride, 1);
+      return stride >= 80 && stride <= 1280;
+    }, "must give a feature for every 80 to 1,280 samples"),
+  ),
+  dim: Width,
+  ffnDim: Width,
+  heads: Depth,
+  layers: Depth,
+  positionKernel: integerBetween(1, 1024),
+  positionGroups: Depth,
+  eps: Positive,
+});
+export type AudioConfig = v.InferOutput<typeof AudioConfig>;
+
+/** `heardDim` is the width of all wav2vec2's layers together. A latent frame gets `tokens` of `dim`. */
+export const AdapterConfig = v.object({ heardDim: Width, hiddenDim: Width, tokens: Depth, dim: Width });
+export type AdapterConfig = v.InferOutput<typeof AdapterConfig>;
 
 export const RifeConfig = v.object({
   /** Of each block, from the coarsest to the one at full size. */
@@ -134,10 +164,17 @@ export const FullEncoderConfig = v.object({
 export type FullEncoderConfig = v.InferOutput<typeof FullEncoderConfig>;
 
 /** Its widths run from the finest level to the coarsest. */
-export type TinyEncoderConfig = TinyDecoderConfig;
+export const TinyEncoderConfig = v.object({
+  ...TinyDecoderConfig.entries,
+  /** TAEHV repeats a clip's last frame, and its latents look ahead. One that was trained to repeat the first does not. */
+  causal: v.optional(v.literal(true)),
+});
+export type TinyEncoderConfig = v.InferOutput<typeof TinyEncoderConfig>;
 
 export const SamplerConfig = v.variant("kind", [
   v.object({ kind: v.literal("rcm") }),
+  /** Like rCM it draws fresh noise for each step, here at trailing levels. */
+  v.object({ kind: v.literal("renoise"), shift: Positive }),
   v.object({
     kind: v.literal("euler"),
     shift: Positive,

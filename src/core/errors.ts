@@ -13,7 +13,7 @@ export type ErrorCode =
   | "cancelled"
   | "failed";
 
-export type Stage = "text" | "picture" | "encode" | "denoise" | "decode";
+export type Stage = "text" | "audio" | "picture" | "encode" | "denoise" | "decode";
 
 /** An error as plain data, which survives the trip out of a worker or a page. */
 export interface Failure {

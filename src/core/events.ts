@@ -22,7 +22,12 @@ export interface Notice {
     | "evicted"
     | "not-measured"
     | "short-source"
-    | "no-sound";
+    | "no-sound"
+    | "silent"
+    | "not-lip-sync"
+    | "prompt-unused"
+    | "aac-fallback"
+    | "lag-limit";
   message: string;
 }
 
@@ -42,8 +47,17 @@ export type JobEvent =
   | { type: "step"; step: number; steps: number }
   /** The current guess at the clip's first frames. `picture` is the first of `pictures`. */
   | { type: "preview"; step: number; picture: Picture; pictures: Picture[] }
-  /** Only in a clip of several. `index` counts from zero, and a finished segment of an MP4 has its own, without sound. */
-  | { type: "segment"; index: number; count: number; status: "started" | "finished"; video?: Blob | undefined }
+  /** In a clip of several, and in any of a model that listens. A finished one has its `start` in seconds, and its MP4. */
+  | {
+      type: "segment";
+      index: number;
+      count: number;
+      status: "started" | "finished";
+      video?: Blob | undefined;
+      start?: number;
+    }
+  /** The seconds of live sound that have been heard and not yet made. */
+  | { type: "lag"; seconds: number; limit: number; listening: boolean }
   | { type: "remaining"; seconds: number }
   | ({ type: "metric" } & Metric)
   | ({ type: "notice" } & Notice);

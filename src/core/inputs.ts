@@ -1,4 +1,4 @@
-/** The pictures, clips and masks that a request can start from. */
+/** The pictures, clips, masks and sound that a request can start from. */
 import * as v from "valibot";
 import type { Size } from "./tensor";
 
@@ -28,6 +28,20 @@ function isFrames(value: unknown): boolean {
 
 export const MediaSource = v.custom<MediaSource>(isSource, "must be a file or a URL");
 export const FramesSource = v.custom<FramesSource>(isFrames, "must be a file, a URL or a list of files");
+
+/** A `MediaStream`. */
+export interface LiveSource {
+  getAudioTracks(): unknown[];
+}
+
+export function isLive(value: unknown): value is LiveSource {
+  return typeof value === "object" && value !== null && "getAudioTracks" in value;
+}
+
+export const SoundSource = v.custom<MediaSource | LiveSource>(
+  (value) => isSource(value) || isLive(value),
+  "must be a file, a URL or a MediaStream",
+);
 
 /** As shares of the source's width and height. A stroke may run over its edge. */
 const Coordinate = v.pipe(v.number(), v.minValue(-10), v.maxValue(10));
@@ -68,14 +82,14 @@ export const MaskSource: v.GenericSchema<FramesSource | MaskDrawing> = v.lazy((m
 );
 
 /** The request's fields that hold media. */
-export const INPUT_FIELDS = ["image", "lastImage", "references", "video", "mask"] as const;
+export const INPUT_FIELDS = ["image", "lastImage", "references", "video", "mask", "audio"] as const;
 export type InputField = (typeof INPUT_FIELDS)[number];
 
 /** The size is the one that a player shows. A picture is a folder of one frame. */
 export type MediaFacts = Size &
   (
     | { kind: "frames"; frames: number }
-    | { kind: "clip"; seconds: number; fps: number; sound: "none" | "readable" | "unreadable" }
+    | { kind: "clip"; seconds: number; fps: number; sound: "none" | "readable" | "unreadable"; copiesSound?: boolean }
   );
 
 /** Files, and what stands for their contents in a cache key. */
@@ -89,7 +103,27 @@ export interface Media extends Files {
   facts: MediaFacts;
 }
 
-export type Inputs = { [Field in Exclude<InputField, "references">]?: Media } & { references?: Media[] };
+export interface SoundFacts {
+  seconds: number;
+}
+
+/** A user's sound that has been checked. */
+export interface Recording extends SoundFacts {
+  file: Blob;
+  digest: string;
+}
+
+/** A stretch of a file's sound, in seconds. */
+export interface Sound {
+  file: Blob;
+  start: number;
+  seconds: number;
+}
+
+export type Inputs = { [Field in Exclude<InputField, "references" | "audio">]?: Media } & {
+  references?: Media[];
+  audio?: Recording;
+};
 
 /** How a source is fitted to the clip. */
 export interface Framing {

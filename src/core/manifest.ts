@@ -1,7 +1,16 @@
 /** The pack format. `docs/models.md` describes it. */
 import * as v from "valibot";
-import { ClipConfig, clipTokens, DitConfig, FullDecoderConfig, FullEncoderConfig, RifeConfig } from "./configs";
-import { SamplerConfig, TextConfig, TinyDecoderConfig, VaceConfig, type TinyEncoderConfig } from "./configs";
+import {
+  AdapterConfig,
+  AudioConfig,
+  ClipConfig,
+  clipTokens,
+  DitConfig,
+  FullDecoderConfig,
+  FullEncoderConfig,
+  RifeConfig,
+} from "./configs";
+import { SamplerConfig, TextConfig, TinyDecoderConfig, TinyEncoderConfig, VaceConfig } from "./configs";
 import { TabreelError } from "./errors";
 import { FLOAT_BYTES } from "./floats";
 import { BLOCK, codeBytes, scaleBytes, type Bits } from "./quantization";
@@ -69,19 +78,30 @@ export const ModelCard = v.object({
 });
 export type ModelCard = v.InferInput<typeof ModelCard>;
 
+/** A model that listens has no tokenizer or text encoder. Empty parts take their place, so that every model has both. */
+export const NO_TOKENIZER: Contents = { blobs: [], tensors: {} };
+export const NO_TEXT: Part<TextConfig> = {
+  ...NO_TOKENIZER,
+  config: { vocabulary: 1, dim: 1, ffnDim: 1, heads: 1, headDim: 1, layers: 1, buckets: 2, maxDistance: 1, eps: 1 },
+};
+
 const ManifestSchema = v.object({
   format: Format,
   ...ModelCard.entries,
   parts: v.object({
-    tokenizer: Contents,
-    text: part(TextConfig),
+    tokenizer: v.optional(Contents, NO_TOKENIZER),
+    text: v.optional(part(TextConfig), NO_TEXT),
     dit: part(DitConfig),
     tinyDecoder: v.optional(part(TinyDecoderConfig)),
     fullDecoder: v.optional(part(FullDecoderConfig)),
-    tinyEncoder: v.optional(part(TinyDecoderConfig)),
+    tinyEncoder: v.optional(part(TinyEncoderConfig)),
     fullEncoder: v.optional(part(FullEncoderConfig)),
     vace: v.optional(part(VaceConfig)),
     clip: v.optional(part(ClipConfig)),
+    audio: v.optional(part(AudioConfig)),
+    adapter: v.optional(part(AdapterConfig)),
+    /** A picture, for a request that gives none. */
+    portrait: v.optional(Contents),
   }),
 });
 export type Manifest = v.InferOutput<typeof ManifestSchema>;
@@ -109,13 +129,15 @@ export interface ModelSummary {
   downloadBytes: number;
   /** Only a helper has one. */
   kind?: string;
+  /** Only a model that is driven by audio has it. */
+  listens?: true | undefined;
 }
 
 const summaryFields = { id: ModelId, title: v.string(), downloadBytes: Count };
 
 /** `/models/index.json`. */
 export const ModelIndex = v.object({
-  models: v.array(v.object(summaryFields)),
+  models: v.array(v.object({ ...summaryFields, listens: v.optional(v.literal(true)) })),
   helpers: v.optional(v.array(v.object({ ...summaryFields, kind: v.string() }))),
 });
 
@@ -152,12 +174,21 @@ export function bytesOf(blobs: readonly BlobRef[]): number {
   return sum(blobs.map(({ bytes }) => bytes));
 }
 
-/** The pack's decoders, the default first. */
+export function listens({ parts }: Manifest): boolean {
+  return parts.dit.config.listens === true;
+}
+
+/** The pack's decoders, the fastest first. */
 export function decodersOf({ parts: { tinyDecoder, fullDecoder } }: Manifest): DecoderPart[] {
   return [
     ...(tinyDecoder ? [{ kind: "tiny" as const, ...tinyDecoder }] : []),
     ...(fullDecoder ? [{ kind: "full" as const, ...fullDecoder }] : []),
   ];
+}
+
+/** The same with the default first. A listening model's frames are fed back into it, so it takes the exact one. */
+export function preferredDecoders(manifest: Manifest): DecoderPart[] {
+  return listens(manifest) ? decodersOf(manifest).reverse() : decodersOf(manifest);
 }
 
 /** The pack's encoders, the default first. A small one saves little time beside the DiT, and is much less exact. */
@@ -171,21 +202,38 @@ export function encodersOf({ parts: { tinyEncoder, fullEncoder } }: Manifest): E
 /** What a clip with default settings needs. A model that is made for pictures needs its encoders too. */
 export function defaultParts(manifest: Pack): Contents[] {
   if ("kind" in manifest) return [manifest.parts.interpolator];
-  const { tokenizer, text, dit, vace, clip } = manifest.parts;
-  const forPictures = vace || clip ? [vace, clip, encodersOf(manifest).at(0)] : [];
-  return [tokenizer, text, dit, decodersOf(manifest)[0], ...forPictures.filter((part) => part !== undefined)];
+  const { tokenizer, text, dit, vace, clip, audio, adapter, portrait } = manifest.parts;
+  const steering = [vace, clip, audio, adapter, portrait].filter((part) => part !== undefined);
+  const decoders = [decodersOf(manifest)[0], preferredDecoders(manifest)[0]];
+  return [tokenizer, text, dit, ...decoders, ...steering, ...encodersOf(manifest).slice(0, steering.length && 1)];
 }
 
 export function summaryOf(id: string, manifest: Pack): ModelSummary {
   const downloadBytes = bytesOf(blobsOf(defaultParts(manifest)));
-  return { id, title: manifest.title, downloadBytes, ...("kind" in manifest && { kind: manifest.kind }) };
+  const mark = "kind" in manifest ? { kind: manifest.kind } : listens(manifest) && { listens: true as const };
+  return { id, title: manifest.title, downloadBytes, ...mark };
+}
+
+/** Whether the DiT can read what the text encoder gives it, or else the audio adapter. */
+function findContextMismatch(manifest: Manifest): string | undefined {
+  const { text, dit, audio, adapter, vace, clip } = manifest.parts;
+  if (!listens(manifest)) {
+    if (Object.keys(text.tensors).length === 0) return "there is no text encoder";
+    return text.config.dim === dit.config.textDim
+      ? undefined
+      : "the text encoder's width is not the one that the DiT reads";
+  }
+  if (!audio || !adapter) return "there is no audio encoder or adapter for a DiT that listens";
+  if (vace ?? clip) return "a DiT that listens has no place for VACE or CLIP";
+  const { heardDim, dim } = adapter.config;
+  const joins = heardDim === audio.config.layers * audio.config.dim && dim === dit.config.heads * dit.config.headDim;
+  return joins ? undefined : "the audio adapter does not lie between this audio encoder and this DiT";
 }
 
 function findMismatch(manifest: Manifest): string | undefined {
-  const { text, dit, vace, clip } = manifest.parts;
+  const { dit, vace, clip } = manifest.parts;
   const [decoders, encoders] = [decodersOf(manifest), encodersOf(manifest)];
   if (decoders.length === 0) return "there is no decoder";
-  if (text.config.dim !== dit.config.textDim) return "the text encoder's width is not the one that the DiT reads";
   for (const [role, parts] of Object.entries({ decoder: decoders, encoder: encoders })) {
     for (const { kind, config } of parts) {
       const lengths = [config.channels, ...Object.values(config.statistics ?? {}).map((values) => values.length)];
@@ -194,13 +242,14 @@ function findMismatch(manifest: Manifest): string | undefined {
     }
   }
   const { image, layers } = dit.config;
-  if ((vace || image) && encoders.length === 0) return "there is no encoder for the pictures that the DiT reads";
+  if ((vace || image || listens(manifest)) && encoders.length === 0)
+    return "there is no encoder for the pictures that the DiT reads";
   if (image?.dim !== clip?.config.dim || image?.tokens !== (clip && clipTokens(clip.config)))
     return "CLIP's tokens are not the ones that the DiT reads";
   const inOrder = (layer: number, index: number, all: number[]): boolean => layer < (all.at(index + 1) ?? layers);
   if (vace && (image || vace.bits !== dit.bits || !vace.config.layers.every(inOrder)))
     return "the VACE blocks do not belong to this DiT";
-  return undefined;
+  return findContextMismatch(manifest);
 }
 
 function findStrayTensor(pack: Pack): string | undefined {

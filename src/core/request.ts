@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { FramesSource, LIMITS, MaskSource, MediaSource } from "./inputs";
+import { FramesSource, LIMITS, MaskSource, MediaSource, SoundSource } from "./inputs";
 import { integerBetween, validate } from "./validate";
 
 const LONGEST_PROMPT = 20_000;
@@ -37,6 +37,7 @@ function numberBetween(min: number, max: number, unit = ""): v.GenericSchema<num
 
 /** Nothing tells a page how much memory a GPU has. Ordinary ones have at least this many gigabytes. */
 export const DEFAULT_MEMORY = 4;
+export const DEFAULT_MAX_LAG = 60;
 
 /** The fields that a model has defaults for. */
 export const settingFields = {
@@ -71,6 +72,8 @@ export const EditingFields = v.partial(
     segmentPrompts: v.pipe(v.array(Prompt, "must be a list of prompts"), v.maxLength(1000, "must be at most 1,000")),
     fps: integerBetween(1, MOST_FPS),
     encoder: oneOf("tiny", "full"),
+    audioStart: Seconds,
+    audioEnd: Seconds,
   }),
 );
 export type EditingFields = v.InferOutput<typeof EditingFields>;
@@ -96,17 +99,32 @@ const RequestSchema = v.strictObject({
   references: v.optional(References),
   video: v.optional(FramesSource),
   mask: v.optional(MaskSource),
+  audio: v.optional(SoundSource),
+  /** How far the clip may fall behind live sound. */
+  maxLag: v.optional(numberBetween(2, 3600, "seconds")),
   ...EditingFields.entries,
+});
+
+/** A model that listens needs no prompt, and goes on for as long as its sound does. */
+const SoundRequestSchema = v.strictObject({
+  ...RequestSchema.entries,
+  prompt: v.optional(Prompt, ""),
+  frames: v.optional(integerBetween(1, LIMITS.clipSeconds * MOST_FPS)),
 });
 
 /** What a caller asks for. The CLI's flags are these fields in kebab case. */
 export type GenerateRequest = v.InferInput<typeof RequestSchema>;
+/** The same, or one with `audio` and no prompt. */
+export type AnyRequest = GenerateRequest | (v.InferInput<typeof SoundRequestSchema> & { audio: unknown });
 export type ValidRequest = v.InferOutput<typeof RequestSchema>;
 export type BackendChoice = ValidRequest["backend"];
 export type PrecisionChoice = ValidRequest["precision"];
 
 export function parseRequest(input: unknown): ValidRequest {
-  return validate(RequestSchema, input, "invalid-request");
+  // A clip's settings hold no file, and say by `audioStart` that it had one.
+  const { audio, audioStart } = (input ?? {}) as Partial<GenerateRequest>;
+  const schema = (audio ?? audioStart) === undefined ? RequestSchema : SoundRequestSchema;
+  return validate<ValidRequest>(schema, input, "invalid-request");
 }
 
 export function randomSeed(): number {

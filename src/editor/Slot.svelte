@@ -7,17 +7,26 @@
   interface Props {
     label: string;
     files: Blob[] | undefined;
-    takes: "picture" | "pictures" | "frames";
+    takes: "picture" | "pictures" | "frames" | "sound";
+    /** What it says while it is empty. */
+    none?: string;
     onfiles: (files: Blob[] | undefined) => void;
   }
 
-  const { label, files, takes, onfiles }: Props = $props();
+  const { label, files, takes, none = "None", onfiles }: Props = $props();
+  const PICTURES = "image/*,.heic";
+  const ACCEPTED = {
+    picture: PICTURES,
+    pictures: PICTURES,
+    frames: "video/*,image/*,.zip,.mov,.mkv,.heic",
+    sound: "audio/*,video/*,.m4a,.ogg,.opus,.flac",
+  };
   const id = $props.id();
 
   let address = $state<string>();
   let status = $state("");
   const summary = $derived.by(() => {
-    if (!files) return "None";
+    if (!files) return none;
     if (files.length > 1) return `${files.length} files`;
     return files[0] instanceof File && files[0].name ? files[0].name : "From the gallery";
   });
@@ -44,8 +53,8 @@
   <div class="buttons">
     <FileButton
       label="Choose"
-      accept={takes === "frames" ? "video/*,image/*,.zip,.mov,.mkv,.heic" : "image/*,.heic"}
-      multiple={takes !== "picture"}
+      accept={ACCEPTED[takes]}
+      multiple={takes === "pictures" || takes === "frames"}
       {onfiles}
     />
     {#if takes === "frames"}<FileButton label="Folder" folder {onfiles} />{/if}

@@ -1,19 +1,39 @@
-<!-- The editor reads video, which is a large library, so it loads when it is first needed. -->
+<!-- The editors read video and sound, which is a large library, so they load when they are first needed. -->
 <script lang="ts">
   import type { Manifest } from "../client";
   import type { Size } from "../core/tensor";
   import Choice from "../ui/Choice.svelte";
+  import SoundSlot from "./SoundSlot.svelte";
   import { STARTS, type Sources } from "./sources.svelte";
 
-  const { sources, manifest, size }: { sources: Sources; manifest: Manifest | undefined; size: Size | undefined } =
-    $props();
+  interface Props {
+    sources: Sources;
+    manifest: Manifest | undefined;
+    size: Size | undefined;
+    offersMicrophone?: boolean;
+  }
+
+  const { sources, manifest, size, offersMicrophone = false }: Props = $props();
 </script>
 
-<Choice label="Start from" options={STARTS} value={sources.start} onchoose={(start) => sources.begin(start)} />
-{#if sources.start !== "Text"}
-  {#await import("./Editor.svelte") then { default: Editor }}
-    <Editor {sources} {manifest} {size} />
+{#snippet failure()}
+  <p class="error" role="alert">The editor did not load. Check the connection, and reload.</p>
+{/snippet}
+
+{#if manifest && sources.listens}
+  {#await import("./TalkEditor.svelte") then { default: TalkEditor }}
+    <TalkEditor {sources} {manifest} {size} {offersMicrophone} />
   {:catch}
-    <p class="error" role="alert">The editor did not load. Check the connection, and reload.</p>
+    {@render failure()}
   {/await}
+{:else}
+  <Choice label="Start from" options={STARTS} value={sources.start} onchoose={(start) => sources.begin(start)} />
+  {#if sources.start !== "Text"}
+    {#await import("./Editor.svelte") then { default: Editor }}
+      <Editor {sources} {manifest} {size} />
+    {:catch}
+      {@render failure()}
+    {/await}
+  {/if}
+  <SoundSlot speech={sources.speech} label="Sound track" />
 {/if}

@@ -1,6 +1,8 @@
 import type { GenerateRequest, Keyframe, Stroke } from "../client";
 import { isDrawing, type FramesSource, type InputField } from "../core/inputs";
 import type { EditingFields } from "../core/request";
+import { listens, type Manifest } from "../core/manifest";
+import { Speech } from "./speech.svelte";
 
 export const STARTS = ["Text", "Picture", "Clip"] as const;
 export const TASKS = ["Restyle", "Inpaint", "Outpaint", "Extend", "Keep"] as const;
@@ -59,23 +61,42 @@ export class Sources {
   maskFiles = $state.raw<Blob[]>();
   keyframes = $state.raw<Keyframe[]>([]);
   fields = $state({ ...FIELDS });
+  readonly speech = new Speech();
   private history = $state.raw<{ keyframes: Keyframe[]; maskFiles: Blob[] | undefined }[]>([]);
 
   /** `onchange` is called when there is a new source, whose shape and length the clip may take. */
-  constructor(private readonly onchange: () => void = () => undefined) {}
+  constructor(
+    private readonly onchange: () => void = () => undefined,
+    private readonly model: () => Manifest | undefined = () => undefined,
+  ) {}
+
+  /** Such a model takes `image` as its portrait, and `speech`, and nothing else. */
+  get listens(): boolean {
+    const manifest = this.model();
+    return manifest !== undefined && listens(manifest);
+  }
+
+  get isLive(): boolean {
+    return this.listens && this.speech.from === "Microphone";
+  }
 
   /** The files that the preview shows. */
   get shown(): Blob[] | undefined {
+    if (this.listens) return this.image;
     return { Text: undefined, Picture: this.image ?? this.lastImage, Clip: this.video }[this.start];
   }
 
   /** What is done with a clip, if there is one. */
   get doing(): Task | undefined {
-    return this.start === "Clip" && this.video ? this.task : undefined;
+    return !this.listens && this.start === "Clip" && this.video ? this.task : undefined;
   }
 
   /** What the user still has to give. */
   get missing(): string | undefined {
+    if (this.listens) {
+      if (!this.image && !this.model()?.parts.portrait) return "Choose a portrait.";
+      return this.isLive || this.speech.file ? undefined : "Choose the speech.";
+    }
     if (this.start === "Picture" && !(this.shown ?? this.references)) return "Choose a picture to start from.";
     if (this.start === "Clip" && !this.video) return "Choose a clip to start from.";
     const isEmpty =
@@ -87,10 +108,16 @@ export class Sources {
     return this.history.length > 0;
   }
 
+  /** Without live sound, which is opened only when a job starts. */
   get request(): RequestInputs & EditingFields {
+    return { ...this.pictures, ...(!this.isLive && this.speech.request) };
+  }
+
+  private get pictures(): RequestInputs & EditingFields {
     const { doing, video, maskFiles, keyframes } = this;
     const { strength, start, end, evenly, zoom, cropX, cropY, flip, invertMask, feather } = this.fields;
     const framing = this.shown && { zoom, cropX, cropY, flip };
+    if (this.listens) return { image: this.image?.[0], ...framing };
     if (this.start === "Picture")
       return { image: this.image?.[0], lastImage: this.lastImage?.[0], references: this.references, ...framing };
     if (!doing) return {};
@@ -152,7 +179,8 @@ export class Sources {
   }
 
   /** Takes a finished clip's settings, and its inputs if they were kept. */
-  restore(settings: EditingFields, { image, lastImage, references, video, mask }: RequestInputs): void {
+  restore(settings: EditingFields, { image, lastImage, references, video, mask, audio }: RequestInputs): void {
+    this.speech.use({ ...settings, audio });
     const hadClip = settings.strength !== undefined || settings.extend === true;
     const task = taskOf(settings, settings.eraseMasked !== undefined);
     this.useClip(filesOf(video), task);

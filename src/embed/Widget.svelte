@@ -13,11 +13,16 @@
   const locks = $derived(frame.configuration?.locks ?? {});
   const given = $derived(frame.configuration?.prompt ?? "");
   let prompt = $derived(given);
-  let model = $derived(locks.model ?? frame.models.at(0)?.id ?? "starter");
+  /** One that listens is no use to a visitor who can give it nothing. */
+  const offered = $derived(frame.models.filter(({ listens }) => !listens || frame.configuration?.inputs));
+  let model = $derived(locks.model ?? (offered.at(0) ?? frame.models.at(0))?.id ?? "starter");
   let manifest = $state.raw<Manifest>();
   /** Unless the visitor chooses, these are the model's own. */
   let chosenShape = $state<Shape>();
-  const sources = new Sources(() => (chosenShape = undefined));
+  const sources = new Sources(
+    () => (chosenShape = undefined),
+    () => manifest,
+  );
   let frames = $derived(manifest?.defaults.frames);
   const shape = $derived(
     chosenShape ??
@@ -29,7 +34,7 @@
       ),
   );
   const lengths = $derived(manifest ? lengthsOf(manifest) : []);
-  const takesInputs = $derived(frame.configuration?.inputs ?? false);
+  const takesInputs = $derived(sources.listens || (frame.configuration?.inputs ?? false));
   const size = $derived(locks.size ?? (manifest && chosenShape && sizeFor(manifest, chosenShape).join("x")));
   const [width, height] = $derived(size?.split(/[x×]/i).map(Number) ?? []);
   const missing = $derived(takesInputs ? sources.missing : undefined);
@@ -47,6 +52,7 @@
 
   function submit(event: SubmitEvent): void {
     event.preventDefault();
+    if (sources.listens) return frame.ask({ model, ...sources.request, ...locks, prompt: "" });
     // A visitor's clip may be long, so it is read for the chosen length, as any other is made.
     const length = takesInputs && sources.doing === "Extend" ? undefined : frames;
     frame.ask({ model, size, frames: length, ...(takesInputs && sources.request), ...locks, prompt });
@@ -74,27 +80,29 @@
     {#if frame.error}<p class="error" role="alert">{frame.error}</p>{/if}
 
     <form class="stack" hidden={!!frame.consent || frame.run?.status === "running"} onsubmit={submit}>
-      <div class="field">
-        <label for="prompt">Prompt</label>
-        <textarea id="prompt" rows="2" required placeholder={manifest?.demo?.example} bind:value={prompt}></textarea>
-      </div>
+      {#if !sources.listens}
+        <div class="field">
+          <label for="prompt">Prompt</label>
+          <textarea id="prompt" rows="2" required placeholder={manifest?.demo?.example} bind:value={prompt}></textarea>
+        </div>
+      {/if}
       {#if takesInputs}<SourceFields {sources} {manifest} size={width && height ? { width, height } : undefined} />{/if}
       <div class="fields">
-        {#if !locks.model && frame.models.length > 1}
+        {#if !locks.model && offered.length > 1}
           <div class="field">
             <label for="model">Model</label>
             <select id="model" bind:value={model}>
-              {#each frame.models as { id, title } (id)}<option value={id}>{title}</option>{/each}
+              {#each offered as { id, title } (id)}<option value={id}>{title}</option>{/each}
             </select>
           </div>
         {/if}
-        {#if !locks.size}<Choice
+        {#if !locks.size && !sources.listens}<Choice
             label="Shape"
             options={SHAPES}
             value={shape}
             onchoose={(option) => (chosenShape = option)}
           />{/if}
-        {#if locks.frames === undefined && manifest && lengths.length > 1}
+        {#if locks.frames === undefined && manifest && lengths.length > 1 && !sources.listens}
           <div class="field">
             <label for="length">Length</label>
             <select id="length" bind:value={frames}>

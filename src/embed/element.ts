@@ -21,8 +21,10 @@ async function withFiles(request: GenerateRequest, signal: AbortSignal | undefin
   const fetched = (source: unknown): unknown =>
     typeof source === "string" || source instanceof URL ? fetchMedia(source, document.baseURI, signal) : source;
   const files: Record<string, unknown> = {};
-  for (const field of ["image", "lastImage", "references", "video", "mask"] as const) {
+  for (const field of ["image", "lastImage", "references", "video", "mask", "audio"] as const) {
     const source: unknown = request[field];
+    if (source instanceof MediaStream)
+      throw new TabreelError("invalid-request", "live audio needs the SDK or the app.");
     if (source) files[field] = await (Array.isArray(source) ? Promise.all(source.map(fetched)) : fetched(source));
   }
   return { ...request, ...files };

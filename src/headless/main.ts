@@ -17,7 +17,7 @@ globals.tabreel = {
 
   attach(field) {
     const chosen = [...(chooser.files ?? [])];
-    Object.assign(attached, { [field]: field === "image" || field === "lastImage" ? chosen[0] : chosen });
+    Object.assign(attached, { [field]: ["image", "lastImage", "audio"].includes(field) ? chosen[0] : chosen });
   },
 
   outline: (request, format) =>

@@ -1,40 +1,25 @@
-/** Joins segments, and adds a source's sound, without encoding any video again. */
-import { BufferTarget, Conversion, EncodedPacketSink, getFirstEncodableAudioCodec } from "mediabunny";
-import { Mp4OutputFormat, Output, type EncodedPacket, type InputAudioTrack } from "mediabunny";
+/** Joins segments, and adds sound, without encoding any video again. */
+import { EncodedPacketSink, type EncodedPacket, type InputAudioTrack } from "mediabunny";
 import { required, TabreelError } from "../core/errors";
-import type { Spool } from "../core/spool";
+import type { Sound } from "../core/inputs";
+import type { Pcm } from "../core/pcm";
 import { inTurn } from "../core/runtime";
+import { memorySpool, type OpenSpool, type Spool } from "../core/spool";
 import { sum } from "../core/tensor";
+import { encodeAac } from "./aac";
 import { muxPackets, type Packet, type SoundTrack } from "./mp4";
-import { openInput, originOf } from "./read-clip";
+import { copiedCodec, openInput, originOf } from "./read-clip";
+import { decodeSound } from "./read-sound";
 
-/** A stretch of a clip's sound, in seconds. */
-export interface Sound {
-  file: Blob;
-  start: number;
-  seconds: number;
-}
+export type { Sound };
 
-const TRANSCODED = { numberOfChannels: 2, sampleRate: 48_000 };
+/** A stretch of a clip's own sound, or of a decoded one. */
+type AnySound = Sound | (Omit<Sound, "file"> & { pcm: Pcm });
 
-/** For sound that an MP4 cannot hold as it is. */
-async function transcoded({ file, start, seconds }: Sound): Promise<Sound> {
-  const codec = await getFirstEncodableAudioCodec(["aac", "opus"], TRANSCODED);
-  if (!codec) throw new TabreelError("unsupported", "this browser cannot encode the source's sound as AAC or Opus.");
-  const input = openInput(file);
-  const output = new Output({ format: new Mp4OutputFormat(), target: new BufferTarget() });
-  const from = (await originOf(input)) + start;
-  const conversion = await Conversion.init({
-    input,
-    output,
-    tracks: "primary",
-    video: { discard: true },
-    audio: { codec, ...TRANSCODED, forceTranscode: true },
-    trim: { start: from, end: from + seconds },
-    showWarnings: false,
-  });
-  await conversion.execute();
-  return { file: new Blob([required(output.target.buffer, "the converted sound")]), start: 0, seconds };
+interface JoinOptions {
+  fragmented?: boolean | undefined;
+  /** For sound that has to be decoded first. */
+  openSpool?: OpenSpool;
 }
 
 /** Whole packets, so a cut is up to half of one off: about 12 ms. */
@@ -47,12 +32,12 @@ async function* packetsOf(track: InputAudioTrack, from: number, seconds: number)
   }
 }
 
-async function soundTrackOf(sound: Sound): Promise<SoundTrack | undefined> {
+async function soundTrackOf(sound: AnySound, openSpool: OpenSpool): Promise<SoundTrack | undefined> {
+  if ("pcm" in sound) return encodeAac(sound.pcm, sound.start, sound.seconds);
   const input = openInput(sound.file);
   const track = required(await input.getPrimaryAudioTrack(), "the source's sound");
-  const [codec, config] = [await track.getCodec(), required(await track.getDecoderConfig(), "the sound's format")];
-  if (codec !== "aac" && !(codec === "opus" && config.numberOfChannels <= 2))
-    return soundTrackOf(await transcoded(sound));
+  const [codec, config] = [await copiedCodec(track), required(await track.getDecoderConfig(), "the sound's format")];
+  if (!codec) return encodeAac(await decodeSound(sound, await openSpool()), 0, sound.seconds);
   const from = (await originOf(input)) + sound.start;
   let count = 0;
   for (const all = packetsOf(track, from, sound.seconds); !(await all.next()).done;) count++;
@@ -69,13 +54,17 @@ async function soundTrackOf(sound: Sound): Promise<SoundTrack | undefined> {
 export async function joinMp4s(
   parts: readonly Blob[],
   fps: number,
-  sound: Sound | undefined,
+  sound: AnySound | undefined,
   spool: Spool,
+  { fragmented, openSpool = memorySpool }: JoinOptions = {},
 ): Promise<Blob> {
   const tracks = await inTurn(parts, async (part) => {
-    const track = required(await openInput(part).getPrimaryVideoTrack(), "a segment's video");
+    const input = openInput(part);
+    const track = required(await input.getPrimaryVideoTrack(), "a segment's video");
     const config = required(await track.getDecoderConfig(), "a segment's format");
-    return { config, count: (await track.computePacketStats()).packetCount };
+    const { packetCount: count } = await track.computePacketStats();
+    input.dispose();
+    return { config, count };
   });
   const formats = tracks.map(({ config }) => JSON.stringify([config.codec, config.description]));
   if (new Set(formats).size > 1) {
@@ -87,7 +76,8 @@ export async function joinMp4s(
   // One segment is open at a time, so that memory does not grow with their number.
   async function* packets(): AsyncGenerator<Packet> {
     let index = 0;
-    for (const input of parts.map(openInput)) {
+    for (const part of parts) {
+      const input = openInput(part);
       const sink = new EncodedPacketSink(required(await input.getPrimaryVideoTrack(), "a segment's video"));
       for await (const { data, type } of sink.packets())
         yield { data, type, timestamp: index++ / fps, duration: 1 / fps };
@@ -95,5 +85,5 @@ export async function joinMp4s(
     }
   }
   const video = { config: tracks[0].config, fps, count: sum(tracks.map(({ count }) => count)), packets: packets() };
-  return muxPackets(video, sound && (await soundTrackOf(sound)), spool);
+  return muxPackets(video, sound && (await soundTrackOf(sound, openSpool)), spool, fragmented);
 }

@@ -102,13 +102,15 @@ export async function muxPackets(
   video: EncodedTrack<VideoDecoderConfig> & { fps: number },
   sound: SoundTrack | undefined,
   spool: Spool,
+  fragmented = false,
 ): Promise<Blob> {
   const { codec, codedWidth: width = 0, codedHeight: height = 0 } = video.config;
   const muxer = new Muxer({
     target: new StreamTarget({ onData: (bytes, position) => spool.write(position, bytes as Bytes) }),
     video: { codec: codec.startsWith("avc") ? "avc" : "vp9", width, height, frameRate: video.fps },
     ...(sound && { audio: { ...sound.config, codec: sound.codec } }),
-    fastStart: { expectedVideoChunks: video.count, expectedAudioChunks: sound?.count ?? 0 },
+    fastStart: fragmented ? "fragmented" : { expectedVideoChunks: video.count, expectedAudioChunks: sound?.count ?? 0 },
+    firstTimestampBehavior: fragmented ? "cross-track-offset" : "strict",
   });
   const raw = ({ data, type, timestamp, duration }: Packet): [Uint8Array, Packet["type"], number, number] => [
     data,

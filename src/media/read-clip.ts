@@ -1,6 +1,6 @@
 /** MP4, MOV and WebM. Time starts where a player starts it: with the first track that has anything. */
 import { BlobSource, Input, MATROSKA, MP4, QTFF, VideoSampleSink, WEBM } from "mediabunny";
-import type { InputVideoTrack, VideoSample } from "mediabunny";
+import type { InputAudioTrack, InputVideoTrack, VideoSample } from "mediabunny";
 import { formatBytes, formatDuration } from "../core/bytes";
 import { messageOf, TabreelError } from "../core/errors";
 import { LIMITS, type MediaFacts } from "../core/inputs";
@@ -21,6 +21,12 @@ export function openInput(file: Blob): Input {
 export async function originOf(input: Input): Promise<number> {
   const tracks = [await input.getPrimaryVideoTrack(), await input.getPrimaryAudioTrack()];
   return Math.max(0, await input.getFirstTimestamp(tracks.filter((track) => track !== null)));
+}
+
+/** The codec of a track that an MP4 can hold as it is. */
+export async function copiedCodec(track: InputAudioTrack): Promise<"aac" | "opus" | undefined> {
+  const codec = await track.getCodec();
+  return codec === "aac" || (codec === "opus" && (await track.getNumberOfChannels()) <= 2) ? codec : undefined;
 }
 
 function damaged(file: Blob, error: unknown): never {
@@ -51,7 +57,8 @@ export async function clipFacts(file: Blob): Promise<MediaFacts> {
     const rates = await track.computeFrameRateMetrics({ targetPacketCount: FRAMES_FOR_THE_RATE });
     const fps = rates.frameRateIsConstant ? rates.bestGuessFrameRate : rates.averageFrameRate;
     const audio = await input.getPrimaryAudioTrack();
-    const readable = audio && ((await audio.getCodec()) === "aac" || (await audio.canDecode()));
+    const copiesSound = audio !== null && (await copiedCodec(audio)) !== undefined;
+    const readable = copiesSound || (await audio?.canDecode());
     return {
       kind: "clip",
       width: await track.getDisplayWidth(),
@@ -59,6 +66,7 @@ export async function clipFacts(file: Blob): Promise<MediaFacts> {
       seconds,
       fps: Number.isFinite(fps) && fps > 0 ? fps : 1 / seconds,
       sound: audio ? (readable ? "readable" : "unreadable") : "none",
+      copiesSound,
     };
   } catch (error) {
     return damaged(file, error);

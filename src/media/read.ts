@@ -1,10 +1,11 @@
 /** Users' media of any kind. The kind is told from the contents, never from a name. */
 import { fingerprint, sha256 } from "../core/bytes";
-import type { Media, MediaFacts } from "../core/inputs";
+import type { Media, MediaFacts, Recording } from "../core/inputs";
 import { clamp, type Picture } from "../core/tensor";
 import { clipFacts, clipPictures } from "./read-clip";
 import { framesOfFolder, framesOfZip, isZip, type FrameFile } from "./read-frames";
 import { pictureHeader, readPictureFile } from "./read-picture";
+import { soundFacts } from "./read-sound";
 import { refuse } from "./refuse";
 
 const HASHED_BYTES = 2 ** 24;
@@ -56,4 +57,8 @@ async function digestOf(files: readonly Blob[]): Promise<string> {
 
 export async function inspect(files: readonly Blob[], onlyPicture: boolean): Promise<Omit<Media, "files">> {
   return { facts: await factsOf(files, onlyPicture), digest: await digestOf(files) };
+}
+
+export async function inspectSound(file: Blob): Promise<Omit<Recording, "file">> {
+  return { ...(await soundFacts(file)), digest: await digestOf([file]) };
 }

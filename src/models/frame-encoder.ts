@@ -11,14 +11,16 @@ export interface EncoderDefinition {
   reach: number;
   /** Sees whole frames, as attention has to. */
   tail: LayerDefinition[];
-  /** How often the clip's last frame is fed again. */
+  /** How often the clip's last frame is fed again, or else its first. */
   coolDownFrames: number;
+  repeatsFirst?: boolean;
 }
 
 export interface FrameEncoder {
   trunk: FrameLayer[];
   tail: FrameLayer[];
   coolDownFrames: number;
+  repeatsFirst: boolean;
   /** In rows of latents, a band reads `readRows` from `start`, and gives `rows` exact ones from `top`. */
   bands: { start: number; top: number }[];
   readRows: number;
@@ -27,7 +29,7 @@ export interface FrameEncoder {
 
 export function bandedEncoder(
   target: Target,
-  { trunk, reach, tail, coolDownFrames }: EncoderDefinition,
+  { trunk, reach, tail, coolDownFrames, repeatsFirst = false }: EncoderDefinition,
   size: Size,
   count: number,
 ): FrameEncoder {
@@ -41,7 +43,15 @@ export function bandedEncoder(
   const layers = chain(target, [1, readRows * PIXELS_PER_LATENT, size.width, 3], trunk);
   const { graph, frames } = layers[layers.length - 1];
   const [[{ shape }]] = [...graph.outputs].filter(([, name]) => name === frames[0]);
-  return { trunk: layers, tail: chain(target, shape.with(1, height), tail), coolDownFrames, bands, readRows, rows };
+  return {
+    trunk: layers,
+    tail: chain(target, shape.with(1, height), tail),
+    coolDownFrames,
+    repeatsFirst,
+    bands,
+    readRows,
+    rows,
+  };
 }
 
 export function normalize(x: Value, statistics: LatentStatistics | undefined): Value {

@@ -48,7 +48,7 @@ export function tinyDecoder(target: Target, config: TinyDecoderConfig, latentFra
   return { ...banded(target, latentFrame, levels, bands), warmUpFrames: FRAMES_PER_LATENT - 1 };
 }
 
-export function tinyEncoder({ widths, blocks, channels, statistics }: TinyEncoderConfig): EncoderDefinition {
+export function tinyEncoder({ widths, blocks, channels, statistics, causal }: TinyEncoderConfig): EncoderDefinition {
   // Two modules come first. Each level then has a pooling in time, a strided convolution and its blocks.
   const module = (p: Params, level: number, index: number): Params =>
     p.at(`encoder.${2 + level * (blocks + 2) + index}`);
@@ -75,5 +75,6 @@ export function tinyEncoder({ widths, blocks, channels, statistics }: TinyEncode
       { build: (p, x) => normalize(conv2d(module(p, POOLING.length, 0), x, channels), statistics) },
     ],
     coolDownFrames: FRAMES_PER_LATENT - 1,
+    ...(causal && { repeatsFirst: true }),
   };
 }

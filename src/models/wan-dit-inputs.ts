@@ -3,6 +3,8 @@ import type { DitConfig } from "../core/configs";
 import { range, roundUp, sizeOf, type Shape, type Tensor } from "../core/tensor";
 
 const THETA = 10_000;
+/** Finite, as the fused kernel takes keys a few at a time and may see only hidden ones. */
+const UNSEEN = -1e9;
 /** Prompts of about the same length get the same shapes, and so reuse each other's buffers and shaders. */
 const TEXT_ROW_STEP = 64;
 
@@ -41,8 +43,21 @@ export function ropeTables(config: DitConfig, latentShape: Shape): { cos: Tensor
 }
 
 /** Enough rows for the longest text and one row of padding, so that one graph serves all of them. */
-export function textRowsFor({ textLength }: DitConfig, texts: readonly { shape: Shape }[]): number {
+export function textRowsFor({ textLength, listens }: DitConfig, texts: readonly { shape: Shape }[]): number {
+  if (listens) return texts[0].shape[0];
   return Math.min(textLength, roundUp(Math.max(...texts.map(({ shape }) => shape[0])) + 1, TEXT_ROW_STEP));
+}
+
+/** A bias on the logits, by which each token attends to its own frame's share of the audio tokens and no others. */
+export function ownFrameBias(config: DitConfig, latentShape: Shape, audioRows: number): Tensor {
+  const grid = tokenGrid(config, latentShape);
+  const [tokens, share] = [sizeOf(grid), audioRows / grid[0]];
+  const data = new Float32Array(tokens * audioRows).fill(UNSEEN);
+  for (const token of range(tokens)) {
+    const start = token * audioRows + share * Math.floor(token / sizeOf(grid.slice(1)));
+    data.fill(0, start, start + share);
+  }
+  return { shape: [tokens, audioRows], data };
 }
 
 /**

@@ -142,8 +142,8 @@ export function ditGraphs(
 ): DitGraphs {
   const dim = dimOf(config);
   const tokens = sizeOf(tokenGrid(config, latentShape));
-  const { image } = config;
-  const inputShape = latentShape.with(0, config.channels + (image ? conditionChannels(config) : 0));
+  const { image, listens } = config;
+  const inputShape = latentShape.with(0, (listens ? 2 : 1) * config.channels + (image ? conditionChannels(config) : 0));
   const exact = { exact: true };
   const layerInputs = (graph: Graph): { x: Value; time: Value; rope: Rotation } => {
     const [cos, sin] = ["cos", "sin"].map((name) => graph.input(name, [tokens, config.headDim / 2]));
@@ -151,6 +151,7 @@ export function ditGraphs(
   };
   return {
     text: define(target, (p, graph) => {
+      if (listens) return { context: graph.input("text", [textRows, dim]) };
       const mlp = p.at("condition_embedder.text_embedder");
       const hidden = linear(mlp.at("linear_1"), graph.input("text", [textRows, config.textDim]), dim);
       const context = linear(mlp.at("linear_2"), gelu(hidden), dim);
@@ -178,7 +179,7 @@ export function ditGraphs(
     }),
     block: define(target, (p, graph) => {
       const [keys, values] = ["keys", "values"].map((name) => graph.input(name, [textRows, dim]));
-      const text = { keys, values, bias: graph.input("textBias", [1, 1, textRows]) };
+      const text = { keys, values, bias: graph.input("textBias", [1, listens ? tokens : 1, textRows]) };
       const groups = (name: string, { tokens, headGroups }: WholeClip): Value[] =>
         range(headGroups).map((group) => graph.input(`${name}.${group}`, [tokens, dim / headGroups]));
       const attended = whole && { k: groups("k", whole), v: groups("v", whole) };

@@ -51,6 +51,15 @@ export function conv2d(p: Params, x: Value, outputs: number, options: ConvOption
   return convolve(x, weight, bias ? p.tensor("bias", [outputs]) : undefined, options);
 }
 
+/** `x` is [steps, channels], and `weight` is [outputs, channels in a group, kernel]. */
+export function conv1d(x: Value, weight: Value, { stride = 1, groups = 1, padding: [before, after] = [0, 0] }): Value {
+  const [[steps, channels], [outputs, inputs, kernel]] = [x.shape, weight.shape];
+  const length = Math.floor((steps + before + after - kernel) / stride) + 1;
+  const attributes = { pads: [0, before, 0, after], strides: [1, stride], group: groups };
+  const [row, kernels] = [x.reshape(1, 1, steps, channels), weight.reshape(outputs, inputs, 1, kernel)];
+  return onPlanes(row, "Conv", [kernels], [1, length, outputs], attributes).reshape(length, outputs);
+}
+
 /** Doubles height and width, with a kernel of four. */
 export function transposedConv2d(p: Params, x: Value, outputs: number): Value {
   const [, height, width, inputs] = x.shape;

@@ -1,6 +1,7 @@
 /** Which of a request's fields go together, and with which models. */
 import { TabreelError } from "../core/errors";
-import { encodersOf, type Manifest } from "../core/manifest";
+import { isLive } from "../core/inputs";
+import { encodersOf, listens, type Manifest } from "../core/manifest";
 import type { ValidRequest } from "../core/request";
 
 type Field = keyof ValidRequest;
@@ -17,8 +18,9 @@ const NEEDS: [Field[], Field[]][] = [
   ],
   [
     ["zoom", "cropX", "cropY", "flip"],
-    ["video", "image", "lastImage"],
+    ["video", "image", "lastImage", "audio"],
   ],
+  [["audioStart", "audioEnd", "maxLag"], ["audio"]],
   [["invertMask"], MASKS],
   [
     ["feather", "eraseMasked"],
@@ -27,6 +29,8 @@ const NEEDS: [Field[], Field[]][] = [
 ];
 
 export const ADVICE = "wan-1.3b-edit can, and so can the starter.";
+
+export const LISTENERS = "flashhead and starter-talk do.";
 
 export function refuse(detail: string): never {
   throw new TabreelError("invalid-request", detail);
@@ -48,6 +52,7 @@ export function checkFields(request: ValidRequest): void {
   const exclusions: [string, boolean, Field[]][] = [
     ["a strength of 0", request.strength === 0, [...MASKS, ...PICTURES, "outpaint", "extend", "segmentPrompts"]],
     ["extend", request.extend === true, [...MASKS, "image", "outpaint", "strength"]],
+    ["live audio", isLive(request.audio), ["audioStart", "audioEnd"]],
     ["randomMask", request.randomMask !== undefined, ["mask"]],
   ];
   for (const [what, applies, others] of exclusions) {
@@ -57,9 +62,21 @@ export function checkFields(request: ValidRequest): void {
   if ((request.zoom ?? 1) < 1 && !request.outpaint) refuse("a zoom below 1 leaves a border, so it needs outpaint.");
 }
 
+function checkListener(request: ValidRequest, { parts }: Manifest): void {
+  const { model, audio, image, guidance = 1 } = request;
+  const other = firstGiven(request, [...MASKS, "video", "lastImage", "references", "outpaint", "segmentPrompts"]);
+  if (other) refuse(`${model} takes a portrait as image and speech as audio, and cannot take ${other}.`);
+  if (!audio) refuse(`${model} needs speech to follow, as audio.`);
+  if (!image && !parts.portrait) refuse(`${model} needs a portrait, as image.`);
+  if (guidance > 1) refuse(`guidance must be 1 for ${model}, which reads no text; got ${guidance}.`);
+}
+
 export function checkModel(request: ValidRequest, manifest: Manifest): void {
-  const { model, video, extend, strength } = request;
+  const { model, video, extend, strength, audio, prompt } = request;
   const { vace, clip } = manifest.parts;
+  if (listens(manifest)) return checkListener(request, manifest);
+  if (isLive(audio)) refuse(`${model} does not listen, so its audio has to be a file. ${LISTENERS}`);
+  if (audio && prompt === "" && strength !== 0) refuse(`prompt is missing, and ${model} does not listen. ${LISTENERS}`);
   if (strength === 0) return;
   if (clip) {
     const other = firstGiven(request, [...MASKS, "outpaint", "references", ...(extend ? [] : ["video" as const])]);

@@ -1,70 +1,124 @@
-/** Reads the prompts, makes each segment in turn, and joins them. */
+/** Makes each segment in turn, and joins them. */
+import { shownCount } from "../conditioning/timing";
 import { required, toTabreelError } from "../core/errors";
-import type { Files } from "../core/inputs";
-import { inTurn } from "../core/runtime";
-import { range, type Tensor } from "../core/tensor";
+import { LIMITS, type Files } from "../core/inputs";
+import { listens } from "../core/manifest";
+import type { Pcm } from "../core/pcm";
+import type { Tensor } from "../core/tensor";
+import type { JoinInput, Rendered, Stages } from "../stages/types";
 import { copySegment, makeSegment, type Keyed } from "./make-segment";
-import { PROMPTS_AT_ONCE, type JobPlan } from "./plan";
-import { keyOf, runStage, type Workbench } from "./run-stage";
+import type { JobPlan } from "./plan";
+import { framesOver } from "./plan-sound";
+import { readPrompts } from "./read-prompts";
+import type { Voice, Workbench } from "./run-stage";
+import { spokenSegment, spokenSegmentCount, type Segment } from "./segments";
+import { talkSegment } from "./talk";
+import { recordedVoice } from "./voice";
 
 export type { Cache, Workbench } from "./run-stage";
 
-const MOST_WORDS_LISTED = 8;
+/** The resampler and the AAC encoder read a little past a segment's end. */
+const LOOK_AHEAD_SECONDS = 0.1;
 
-async function textStage(
-  { manifest, prompts, passes }: JobPlan,
-  bench: Workbench,
-): Promise<Map<string, Keyed<Tensor>>> {
-  const { tokenizer, text: encoder, dit } = manifest.parts;
-  const model = { tokenizer, encoder, maxLength: dit.config.textLength };
-  const keys = await Promise.all(prompts.map((prompt) => keyOf(bench, "text", { ...model, prompt })));
-  const texts = await runStage(bench, "text", keys, async (onProgress, missing) => {
-    const lots = await inTurn(range(Math.ceil(missing.length / PROMPTS_AT_ONCE)), (lot) => {
-      const some = missing.slice(lot * PROMPTS_AT_ONCE, (lot + 1) * PROMPTS_AT_ONCE);
-      return bench.stages.encodeText({ ...model, prompts: some.map((index) => prompts[index]) }, onProgress);
-    });
-    return lots.flat();
-  });
-  for (const [index, { tokens, unknownWords }] of texts.entries()) {
-    const which = index === 0 ? "prompt" : index < passes ? "negative prompt" : "prompt of a later segment";
-    if (tokens > model.maxLength) {
-      const message = `The ${which} has ${tokens} tokens, and only the first ${model.maxLength} are used.`;
-      bench.emit({ type: "notice", code: "prompt-cut", message });
-    }
-    if (unknownWords.length > 0) {
-      const words = unknownWords.slice(0, MOST_WORDS_LISTED).join(" ");
-      const message = `${manifest.title} does not know these words of the ${which}: ${words}`;
-      bench.emit({ type: "notice", code: "unknown-words", message });
-    }
+/** What a job has finished, which is a clip at any time. */
+export class Take {
+  readonly files: Blob[] = [];
+  /** At the rate at which they are made. */
+  frames = 0;
+  pcm: Pcm | undefined;
+}
+
+/** A segment whose turn has come. With live sound, `count` is that of the segments heard so far. */
+interface Turn {
+  segment: Segment;
+  count: number;
+  pcm: Pcm | undefined;
+  make(opening: Files | undefined): Promise<Keyed<Rendered>>;
+}
+
+async function* promptedTurns(plan: JobPlan, bench: Workbench, voice: Voice | undefined): AsyncGenerator<Turn, void> {
+  const { segments, made } = plan.storyboard;
+  const embeddings = made > 0 ? await readPrompts(plan, bench) : undefined;
+  const textsFor = (prompt: string): Keyed<Tensor>[] =>
+    [prompt, ...plan.prompts.slice(1, plan.passes)].map((text) => required(embeddings?.get(text), "a prompt"));
+  const pcm = (await voice?.until(Infinity))?.pcm;
+  for (const [index, segment] of segments.entries()) {
+    const { prompt } = segment;
+    const make: Turn["make"] = (opening) =>
+      prompt === undefined
+        ? copySegment(plan, bench)
+        : makeSegment(plan, bench, index, { texts: textsFor(prompt), opening });
+    yield { segment, count: segments.length, pcm, make };
   }
-  return new Map(prompts.map((prompt, index) => [prompt, { key: keys[index], value: texts[index].embedding }]));
+}
+
+async function* spokenTurns(plan: JobPlan, bench: Workbench, voice: Voice): AsyncGenerator<Turn, void> {
+  const { segmentFrames, made, isEndless } = plan.storyboard;
+  const { fps } = plan.manifest;
+  const most = isEndless ? LIMITS.clipSeconds * fps : made;
+  for (let index = 0; ; index++) {
+    const whole = spokenSegment(index, segmentFrames, Infinity);
+    if (whole.first + whole.overlap >= most) return;
+    const { pcm, seconds } = await voice.until((whole.first + whole.frames) / fps + LOOK_AHEAD_SECONDS);
+    const frames = Math.min(most, framesOver(seconds, fps));
+    const [segment, count] = [spokenSegment(index, segmentFrames, frames), spokenSegmentCount(segmentFrames, frames)];
+    if (index >= count) return;
+    const sound = { key: voice.digest, value: pcm };
+    yield { segment, count, pcm, make: (opening) => talkSegment(plan, bench, index, { segment, sound, opening }) };
+  }
+}
+
+function join(stages: Stages, input: JoinInput): Promise<Blob> {
+  return stages.join(input).catch((error: unknown) => {
+    throw toTabreelError(error, "decode");
+  });
+}
+
+/** The time at which the clip's first `frames` have been shown. */
+function secondsAfter({ storyboard: { rates } }: JobPlan, frames: number): number {
+  return shownCount(rates, frames) / rates.shown;
+}
+
+/** Adds each segment to the take as it is finished. */
+export async function record(plan: JobPlan, bench: Workbench, take: Take): Promise<void> {
+  const { sound, rates } = plan.storyboard;
+  const voice = bench.voice ?? (sound && (await recordedVoice(sound, bench)));
+  const speaks = listens(plan.manifest);
+  const turns = speaks ? spokenTurns(plan, bench, required(voice, "the sound")) : promptedTurns(plan, bench, voice);
+  let opening: Files | undefined;
+  let index = 0;
+  for await (const turn of turns) {
+    const { segment, count, pcm } = turn;
+    const [isTold, frames] = [speaks || count > 1, segment.first + segment.frames];
+    const [start, end] = [secondsAfter(plan, take.frames), secondsAfter(plan, frames)];
+    if (isTold) bench.emit({ type: "segment", index, count, status: "started" });
+    const { key, value } = await turn.make(opening);
+    for (const notice of index === 0 ? value.notices : []) bench.emit({ type: "notice", ...notice });
+    let video = plan.format === "mp4" ? value.files.at(0) : undefined;
+    if (isTold && video && pcm) {
+      const stretch = { pcm, start, seconds: end - start };
+      video = await join(bench.stages, { parts: [video], fps: rates.shown, sound: stretch, fragmented: true });
+    }
+    take.files.push(...value.files);
+    [take.frames, take.pcm] = [frames, pcm];
+    voice?.shown?.(end);
+    if (isTold) bench.emit({ type: "segment", index, count, status: "finished", video, start });
+    opening = value.tail && { files: value.tail, digest: key };
+    index++;
+  }
+}
+
+/** One MP4, or a PNG for each frame. */
+export async function assemble(plan: JobPlan, stages: Stages, { files, frames, pcm }: Take): Promise<Blob[]> {
+  const { source, rates } = plan.storyboard;
+  const own = source?.sound && { ...source.sound, seconds: Math.min(source.sound.seconds, frames / rates.made) };
+  const sound = pcm ? { pcm, start: 0, seconds: secondsAfter(plan, frames) } : own;
+  if (plan.format === "png" || (files.length === 1 && !sound)) return files;
+  return [await join(stages, { parts: files, fps: rates.shown, sound })];
 }
 
 export async function generate(plan: JobPlan, bench: Workbench): Promise<Blob[]> {
-  const { segments, source, rates, made } = plan.storyboard;
-  const embeddings = made > 0 ? await textStage(plan, bench) : undefined;
-  const textsFor = (prompt: string): Keyed<Tensor>[] =>
-    [prompt, ...plan.prompts.slice(1, plan.passes)].map((text) => required(embeddings?.get(text), "a prompt"));
-
-  const files: Blob[] = [];
-  let opening: Files | undefined;
-  for (const [index, { prompt }] of segments.entries()) {
-    const count = segments.length;
-    if (count > 1) bench.emit({ type: "segment", index, count, status: "started" });
-    const { key, value } = await (prompt === undefined
-      ? copySegment(plan, bench)
-      : makeSegment(plan, bench, index, { texts: textsFor(prompt), opening }));
-    for (const notice of index === 0 ? value.notices : []) bench.emit({ type: "notice", ...notice });
-    const video = plan.format === "mp4" ? value.files.at(0) : undefined;
-    if (count > 1) bench.emit({ type: "segment", index, count, status: "finished", video });
-    files.push(...value.files);
-    opening = value.tail && { files: value.tail, digest: key };
-  }
-  if (plan.format === "png" || (files.length === 1 && !source?.sound)) return files;
-  const joined = await bench.stages
-    .join({ parts: files, fps: rates.shown, sound: source?.sound })
-    .catch((error: unknown) => {
-      throw toTabreelError(error, "decode");
-    });
-  return [joined];
+  const take = new Take();
+  await record(plan, bench, take);
+  return assemble(plan, bench.stages, take);
 }

@@ -32,7 +32,7 @@ function previewer(plan: JobPlan, bench: Workbench): (step: number, latents: Ten
   };
 }
 
-async function denoiseStage(plan: JobPlan, bench: Workbench, key: string, input: DenoiseInput): Promise<Tensor> {
+export async function denoiseStage(plan: JobPlan, bench: Workbench, key: string, input: DenoiseInput): Promise<Tensor> {
   const { cache, emit, stages } = bench;
   const [checkpoint, steps, show] = [`${key}/checkpoint`, input.sourceSteps ?? input.steps, previewer(plan, bench)];
   const onStep: OnStep = async (step, _, report) => {
@@ -53,6 +53,22 @@ async function denoiseStage(plan: JobPlan, bench: Workbench, key: string, input:
   return latents;
 }
 
+/** `turn` counts the segments that were made before this one. */
+export function samplingOf(plan: JobPlan, turn: number): Omit<DenoiseInput, "texts"> {
+  const { manifest, segmentShape: latentShape, vace, sourceSteps } = plan;
+  const { steps, guidance } = plan.settings;
+  // The noise depends on a seed's low 32 bits.
+  const seed = turn === 0 ? plan.settings.seed : (plan.settings.seed % 2 ** 32) + turn;
+  return { dit: manifest.parts.dit, sampler: manifest.sampler, latentShape, steps, guidance, seed, vace, sourceSteps };
+}
+
+/** A finished segment needs none of its earlier results, which the cache may have dropped by now. */
+export async function finishedBefore({ cache, emit }: Workbench, key: string): Promise<Keyed<Rendered> | undefined> {
+  const value = await cache.get<Rendered>(key);
+  for (const stage of value ? (["denoise", "decode"] as const) : []) emit({ type: "stage", stage, status: "cached" });
+  return value && { key, value };
+}
+
 export async function copySegment(plan: JobPlan, bench: Workbench): Promise<Keyed<Rendered>> {
   const { storyboard, format, interpolator } = plan;
   const input = {
@@ -71,9 +87,8 @@ export async function makeSegment(
   { texts, opening }: { texts: Keyed<Tensor>[]; opening: Files | undefined },
 ): Promise<Keyed<Rendered>> {
   const { manifest, storyboard, segmentShape: latentShape, encoder, decoder, interpolator, size, format } = plan;
-  const { stages, cache, emit } = bench;
-  const { steps, guidance, seed } = plan.settings;
-  const { dit, clip } = manifest.parts;
+  const { stages, cache } = bench;
+  const { clip } = manifest.parts;
   const { references, segments, rates, copied } = storyboard;
   const [scene, encoding] = [sceneOf(storyboard, index, opening), encodingOf(storyboard, manifest, index)];
   const turn = index - Number(copied > 0);
@@ -82,17 +97,7 @@ export async function makeSegment(
   const encode = encoder && encoding && { encoder, scene, references, latentShape, ...encoding };
   const pictureKey = picture && (await keyOf(bench, "picture", picture));
   const encodeKey = encode && (await keyOf(bench, "encode", encode));
-  const sampling = {
-    dit,
-    sampler: manifest.sampler,
-    latentShape,
-    steps,
-    guidance,
-    // The noise depends on a seed's low 32 bits.
-    seed: turn === 0 ? seed : (seed % 2 ** 32) + turn,
-    vace: plan.vace,
-    sourceSteps: plan.sourceSteps,
-  };
+  const sampling = samplingOf(plan, turn);
   const denoiseKey = await keyOf(bench, "denoise", {
     ...sampling,
     texts: texts.map(({ key }) => key),
@@ -113,12 +118,8 @@ export async function makeSegment(
   };
   const key = await keyOf(bench, "decode", { ...render, latents: denoiseKey });
 
-  // A finished segment needs none of its earlier results, which the cache may have dropped by now.
-  const finished = segments.length > 1 ? await cache.get<Rendered>(key) : undefined;
-  if (finished) {
-    for (const stage of ["denoise", "decode"] as const) emit({ type: "stage", stage, status: "cached" });
-    return { key, value: finished };
-  }
+  const finished = segments.length > 1 && (await finishedBefore(bench, key));
+  if (finished) return finished;
   const steering = {
     ...(pictureKey && {
       image: await runOne(bench, "picture", pictureKey, (report) => stages.encodePicture(picture, report)),

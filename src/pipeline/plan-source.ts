@@ -2,11 +2,10 @@
 import { randomMask } from "../conditioning/random-mask";
 import { KEPT, REDRAWN, UNKNOWN, type Footage } from "../conditioning/scene";
 import type { Notice } from "../core/events";
-import { isDrawing, type MaskDrawing, type Media, type MediaFacts } from "../core/inputs";
-import type { Manifest } from "../core/manifest";
+import { isDrawing, type MaskDrawing, type Media, type MediaFacts, type Sound } from "../core/inputs";
+import { listens, type Manifest } from "../core/manifest";
 import { LONGEST_SIDE, MOST_FPS, MOST_FRAMES, SHORTEST_SIDE, type ValidRequest } from "../core/request";
 import { clamp, range, type Size } from "../core/tensor";
-import type { JoinInput } from "../stages/types";
 import { refuse } from "./check-inputs";
 
 /** Enough to change the look and keep the motion. */
@@ -22,12 +21,15 @@ export interface SourcePlan {
   /** Whether any of the source is put back after decoding. */
   restores: boolean;
   eraseMasked: boolean;
-  sound: JoinInput["sound"];
+  sound: Sound | undefined;
   notices: Notice[];
 }
 
 /** The source's own size if the model does well at that, and otherwise its shape with the model's number of pixels. */
-export function sizeLike(source: Size, { defaults, bestAt }: Manifest, copies: boolean): Size {
+export function sizeLike(source: Size, manifest: Manifest, copies: boolean): Size {
+  const { defaults, bestAt } = manifest;
+  // A portrait is cropped to the one shape that such a model knows.
+  if (listens(manifest)) return defaults.size;
   const [area, pixels] = [defaults.size.width * defaults.size.height, source.width * source.height];
   const [least, most] = copies ? [0, Infinity] : (bestAt?.pixels ?? [0, area]);
   const ratio = Math.max(source.width, source.height) / Math.min(source.width, source.height);
@@ -131,7 +133,7 @@ export function planSource(
     const message = `The source has ${available} frames at ${rate} fps, so its last one is held for the other ${times.length - available}.`;
     notices.push({ code: "short-source", message });
   }
-  const sound = facts.kind === "clip" ? facts.sound : "none";
+  const sound = facts.kind === "clip" && !request.audio ? facts.sound : "none";
   const keepsSound = sound === "readable" && sampling !== "even";
   if (sound !== "none" && !keepsSound) {
     const cause = sound === "readable" ? "Even sampling changes the speed" : "This browser cannot decode the sound";

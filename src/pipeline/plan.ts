@@ -3,7 +3,7 @@ import { FRAMES_PER_LATENT, PIXELS_PER_LATENT, RCM_MAX_STEPS, type RifeConfig, t
 import { TabreelError } from "../core/errors";
 import type { Notice } from "../core/events";
 import type { Inputs } from "../core/inputs";
-import { blobsOf, bytesOf, decodersOf, defaultParts, encodersOf } from "../core/manifest";
+import { blobsOf, bytesOf, decodersOf, defaultParts, encodersOf, listens, preferredDecoders } from "../core/manifest";
 import type { BlobRef, DecoderPart, EncoderPart, Helper, Manifest, Part } from "../core/manifest";
 import { DEFAULT_MEMORY, randomSeed } from "../core/request";
 import type { BackendChoice, EditingFields, PrecisionChoice, ValidRequest } from "../core/request";
@@ -146,7 +146,7 @@ export function planJob(
   if (sampler.kind === "rcm" && steps > RCM_MAX_STEPS) {
     refuse(`steps must be between 1 and ${RCM_MAX_STEPS} for ${model}; got ${steps}.`);
   }
-  const decoder = choose("decoder", decodersOf(manifest), request);
+  const decoder = choose("decoder", preferredDecoders(manifest), request);
   const storyboard = storyboardOf(request, manifest, { format, seed, inputs });
   const { size, segments, source, copied, made, rates, interpolates } = storyboard;
   if (interpolates && !interpolator) {
@@ -158,7 +158,18 @@ export function planJob(
   const encoder = encodings.length > 0 ? choose("encoder", encodersOf(manifest), request) : undefined;
   const vace = encodings.some(({ kind }) => kind === "control") ? parts.vace : undefined;
   const previewDecoder = previews && made > 0 ? decodersOf(manifest)[0] : undefined;
-  const used = [parts.tokenizer, parts.text, parts.dit, decoder, previewDecoder, encoder, vace, parts.clip];
+  const used = [
+    parts.tokenizer,
+    parts.text,
+    parts.dit,
+    decoder,
+    previewDecoder,
+    encoder,
+    vace,
+    parts.clip,
+    parts.audio,
+    parts.adapter,
+  ];
   // A demo is small, and once it has run it works offline in every mode.
   const needed = made > 0 ? [...used, ...(manifest.demo ? defaultParts(manifest) : [])] : [];
 
@@ -191,7 +202,7 @@ export function planJob(
     storyboard,
     shownFrames: shownCount(rates, copied + made),
     ...shapesOf(manifest, storyboard),
-    prompts: [...guiding, ...later],
+    prompts: listens(manifest) ? [] : [...guiding, ...later],
     passes: guiding.length,
     sourceSteps: source && source.strength < 1 ? Math.max(1, Math.floor(steps * source.strength)) : undefined,
     encoder,
@@ -203,6 +214,9 @@ export function planJob(
     blobs: blobsOf(needed.filter((part) => part !== undefined)),
     notices: [
       ...noticesFor(request, manifest, storyboard, guidance),
+      ...(format === "png" && request.audio
+        ? [{ code: "no-sound" as const, message: "PNG frames have no sound." }]
+        : []),
       ...(source?.notices.filter(({ code }) => format === "mp4" || code !== "no-sound") ?? []),
     ],
   };
@@ -218,4 +232,14 @@ export function summarizePlan(plan: JobPlan, missing: BlobRef[]): Plan {
   const [modelBytes, downloadBytes] = [allBlobsFor(plan), missing].map(bytesOf);
   const [fps, segments] = [storyboard.rates.shown, storyboard.segments.length];
   return { settings, fps, frames, segments, tokens, modelBytes, downloadBytes, notices };
+}
+
+/** The settings that make a clip of which only `frames` were made. */
+export function settingsAfter({ settings, storyboard: { segments, copied } }: JobPlan, frames: number): Settings {
+  if (frames === settings.frames) return settings;
+  const begun = segments.filter(
+    ({ first, overlap, prompt }) => prompt !== undefined && first + overlap < copied + frames,
+  );
+  const segmentPrompts = settings.segmentPrompts?.slice(0, begun.length - 1);
+  return { ...settings, frames, ...(segmentPrompts && { segmentPrompts }) };
 }

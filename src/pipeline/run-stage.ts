@@ -2,11 +2,12 @@
 import { fingerprint } from "../core/bytes";
 import { toTabreelError, type Stage } from "../core/errors";
 import type { Emit } from "../core/events";
+import type { Pcm } from "../core/pcm";
 import type { Device } from "../core/runtime";
 import type { OnProgress, Stages } from "../stages/types";
 
 /** Raise a stage's revision when its result changes for the same input, so that old cache entries are not used. */
-const REVISIONS: Record<Stage, number> = { text: 1, picture: 1, encode: 1, denoise: 1, decode: 1 };
+const REVISIONS: Record<Stage, number> = { text: 1, audio: 1, picture: 1, encode: 1, denoise: 1, decode: 1 };
 
 export interface Cache {
   get<T>(key: string): Promise<T | undefined>;
@@ -17,11 +18,28 @@ export interface Cache {
   release?(key: string): void;
 }
 
+export interface Heard {
+  pcm: Pcm;
+  seconds: number;
+}
+
+/** A job's sound, from a file or as it is spoken. */
+export interface Voice {
+  /** Stands for the sound in a cache key. */
+  readonly digest: string;
+  /** All that there is, once that is `seconds` long or has ended. */
+  until(seconds: number): Promise<Heard>;
+  /** Says how much of it the clip shows by now. */
+  shown?(seconds: number): void;
+}
+
 export interface Workbench {
   stages: Stages;
   cache: Cache;
   device: Device;
   emit: Emit;
+  /** Live sound. */
+  voice?: Voice | undefined;
   /** How many frames a preview has. */
   previewFrames?: number;
   /** Work waits for this at each report of progress. */

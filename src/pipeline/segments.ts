@@ -1,12 +1,14 @@
 /** A long clip is a chain of segments, each of which starts with the last frames of the one before. */
-import { FRAMES_PER_LATENT } from "../core/configs";
-import type { Manifest } from "../core/manifest";
+import { FRAMES_PER_LATENT, HEARD_SECONDS } from "../core/configs";
+import { listens, type Manifest } from "../core/manifest";
 import type { ValidRequest } from "../core/request";
-import { roundUp } from "../core/tensor";
+import { range, roundUp } from "../core/tensor";
 import { ADVICE, refuse } from "./check-inputs";
 
 /** The most that any Wan 2.1 model was trained on. */
 const LONGEST_SEGMENT = 81;
+/** Two latent frames, which show VACE or a listening model the motion. */
+const MOTION_FRAMES = 1 + FRAMES_PER_LATENT;
 
 export interface Segment {
   /** Its place in the clip, and its length. Both count the overlap. */
@@ -18,9 +20,40 @@ export interface Segment {
   prompt?: string;
 }
 
-/** Two latent frames show VACE the motion. A picture-to-video model takes one frame, and any other model none. */
-export function overlapOf({ parts: { vace, clip } }: Manifest): number {
-  return vace ? 1 + FRAMES_PER_LATENT : Number(clip !== undefined);
+/** A picture-to-video model goes on from one frame, and a plain one from none. */
+export function overlapOf(manifest: Manifest): number {
+  const { vace, clip } = manifest.parts;
+  return vace || listens(manifest) ? MOTION_FRAMES : Number(clip !== undefined);
+}
+
+/** Even the first segment of a listening model has an overlap: the silence before the clip. */
+export function spokenSegment(index: number, length: number, clipFrames: number): Segment {
+  const first = index * (length - MOTION_FRAMES) - MOTION_FRAMES;
+  return { first, frames: Math.min(length, clipFrames - first), overlap: MOTION_FRAMES, prompt: "" };
+}
+
+export function spokenSegmentCount(length: number, clipFrames: number): number {
+  return Math.ceil(clipFrames / (length - MOTION_FRAMES));
+}
+
+function cutSpeech(
+  request: ValidRequest,
+  { defaults, fps }: Manifest,
+  frames: number,
+): { segments: Segment[]; length: number } {
+  const [length, least, most] = [
+    request.segmentFrames ?? defaults.frames,
+    MOTION_FRAMES + FRAMES_PER_LATENT,
+    HEARD_SECONDS * fps,
+  ];
+  if (length % FRAMES_PER_LATENT !== 1 || length < least || length > most)
+    refuse(
+      `segmentFrames must be one more than a multiple of four, from ${least} to ${most}, for ${request.model}; got ${length}.`,
+    );
+  return {
+    length,
+    segments: range(spokenSegmentCount(length, frames)).map((index) => spokenSegment(index, length, frames)),
+  };
 }
 
 export function longestSegment({ bestAt }: Manifest): number {
@@ -63,6 +96,7 @@ export function cutIntoSegments(
   copied: number,
   made: number,
 ): { segments: Segment[]; length: number } {
+  if (listens(manifest)) return cutSpeech(request, manifest, made);
   const segments: Segment[] = copied > 0 ? [{ first: 0, frames: copied, overlap: 0 }] : [];
   if (made === 0) return { segments, length: 1 };
   const length = lengthFor(request, manifest, made + Math.min(overlapOf(manifest), copied));

@@ -2,7 +2,7 @@ import type { Stage } from "../core/errors";
 import type { JobEvent } from "../core/events";
 import { sum } from "../core/tensor";
 
-const STAGES: Stage[] = ["text", "picture", "encode", "denoise", "decode"];
+const STAGES: Stage[] = ["text", "audio", "picture", "encode", "denoise", "decode"];
 /** A stage's own pace is trusted more than its estimate once this share of it has been timed. */
 const HALF_TRUSTED_SHARE = 0.03;
 

@@ -2,12 +2,13 @@
 import { coversFrame, placementOf } from "../conditioning/framing";
 import type { Scene } from "../conditioning/scene";
 import { needsInterpolation, type Rates } from "../conditioning/timing";
-import { isDrawing, PLAIN_FRAMING, type Files, type Framing, type Inputs, type Media } from "../core/inputs";
-import type { Manifest } from "../core/manifest";
+import { isDrawing, isLive, PLAIN_FRAMING, type Files, type Framing, type Inputs, type Media } from "../core/inputs";
+import { listens, type Manifest } from "../core/manifest";
 import { EditingFields, MOST_FRAMES, type ValidRequest } from "../core/request";
 import { roundUp, type Size } from "../core/tensor";
 import type { EncodeInput, Finishing, OutputFormat } from "../stages/types";
 import { checkFields, checkModel, refuse } from "./check-inputs";
+import { planSound, spokenFrames, type SoundPlan } from "./plan-sound";
 import { planSource, sizeLike, type SourcePlan } from "./plan-source";
 import { cutIntoSegments, usualFrames, type Segment } from "./segments";
 
@@ -20,6 +21,9 @@ export interface Storyboard {
   lastImage: Media | undefined;
   references: Media[];
   source: SourcePlan | undefined;
+  sound: SoundPlan | undefined;
+  /** Whether it lasts as long as live sound does. It is then planned as one segment. */
+  isEndless: boolean;
   /** The frames that are the source's own, and those that are made after them. */
   copied: number;
   made: number;
@@ -52,9 +56,12 @@ export function storyboardOf(
 
   const read = source?.footage.video.at.length;
   const copied = source?.strength === 0 || request.extend ? (read ?? 0) : 0;
+  const sound = inputs.audio && planSound(request, inputs.audio);
+  const spoken = spokenFrames(request, manifest, sound);
   const made =
-    source && !request.extend ? (read ?? 0) - copied : (request.frames ?? usualFrames(request, manifest, copied));
-  if (copied + made > MOST_FRAMES)
+    spoken ??
+    (source && !request.extend ? (read ?? 0) - copied : (request.frames ?? usualFrames(request, manifest, copied)));
+  if (!spoken && copied + made > MOST_FRAMES)
     refuse(`a clip can have ${MOST_FRAMES.toLocaleString("en")} frames, and this would have ${copied + made}.`);
   if (lastImage && image && made < 2) refuse("image and lastImage need at least 2 frames.");
   const { segments, length } = cutIntoSegments(request, manifest, copied, made);
@@ -82,9 +89,11 @@ export function storyboardOf(
     ...(shape && { zoom }),
     ...(inputs.video && !request.extend && { strength: source?.strength }),
     ...(source?.footage.mask && { eraseMasked: source.eraseMasked }),
+    ...(request.audio && { audioStart: request.audioStart ?? 0 }),
     ...(segments.length > 1 && { segmentFrames: length }),
   });
-  const interpolates = needsInterpolation(rates, copied + made);
+  const isEndless = isLive(request.audio) && request.frames === undefined;
+  const interpolates = needsInterpolation(rates, isEndless ? Infinity : copied + made);
   return {
     askedSize,
     size,
@@ -93,6 +102,8 @@ export function storyboardOf(
     lastImage,
     references,
     source,
+    sound,
+    isEndless,
     copied,
     made,
     segments,
@@ -126,15 +137,16 @@ export function sceneOf(board: Storyboard, index: number, opening: Files | undef
 /** What a segment's known frames have to be encoded into, if anything. */
 export function encodingOf(
   { source, references, image, lastImage, segments }: Storyboard,
-  { parts }: Manifest,
+  manifest: Manifest,
   index: number,
 ): Pick<EncodeInput, "kind" | "startsFromSource"> | undefined {
   if (segments[index].prompt === undefined) return undefined;
+  if (listens(manifest)) return { kind: "none", startsFromSource: true };
   const startsFromSource = (source?.strength ?? 1) < 1;
   const hasPicture = (index === 0 && image) || (index === segments.length - 1 && lastImage) || references.length > 0;
   const steers = hasPicture || segments[index].overlap > 0 || (source && (source.restores || !startsFromSource));
   if (!steers) return startsFromSource ? { kind: "none", startsFromSource } : undefined;
-  return { kind: parts.clip ? "condition" : "control", startsFromSource };
+  return { kind: manifest.parts.clip ? "condition" : "control", startsFromSource };
 }
 
 export function finishingOf(board: Storyboard, index: number, scene: Scene): Finishing {

@@ -1,7 +1,7 @@
 /** The work and the time of a job's stages, once they are fitted. */
 import { FRAMES_PER_LATENT } from "../core/configs";
 import type { Stage } from "../core/errors";
-import { bytesOf, type Contents } from "../core/manifest";
+import { bytesOf, listens, type Contents } from "../core/manifest";
 import type { Kernels, Work } from "../core/runtime";
 import { sum } from "../core/tensor";
 import { costOf, secondsFor, totalWork, type Cost } from "../graph/cost";
@@ -28,6 +28,9 @@ interface Fitted {
   /** Of one pass of the DiT, and of the whole clip's interpolation. */
   passWork: Work;
   interpolationWork: Work;
+  /** Of one segment's sound. */
+  listeningWork?: Work | undefined;
+  keepsWorkers?: boolean;
   encoder: EncoderFit | undefined;
   decoder: DecoderFit;
   preview: DecoderFit | undefined;
@@ -51,8 +54,10 @@ export function clipLayerCost(
   return clip && costOf(clipGraphs({ kernels, bits: clip.bits }, clip.config).layer);
 }
 
-/** VACE takes two encoded clips, a picture-to-video model one, and a start from the source one more. */
+/** VACE takes two encoded clips, a picture-to-video model one, and a start from the source one more. A listening
+ * model takes only the frames that it goes on from. */
 export function encodeWork({ frameWork }: EncoderFit, { vace, manifest, sourceSteps, storyboard }: JobPlan): Work {
+  if (listens(manifest)) return totalWork([1 + FRAMES_PER_LATENT, frameWork]);
   const clips = (vace ? 2 : Number(manifest.parts.clip !== undefined)) + Number(sourceSteps !== undefined);
   return totalWork([clips * storyboard.segmentFrames, frameWork]);
 }
@@ -88,7 +93,7 @@ function affordableFrames(
 
 export function timeCopy(interpolationWork: Work, rates: Work): Times {
   const seconds = SECONDS_A_WORKER + secondsFor(interpolationWork, rates);
-  return { seconds, stageSeconds: { text: 0, picture: 0, encode: 0, denoise: 0, decode: seconds } };
+  return { seconds, stageSeconds: { text: 0, audio: 0, picture: 0, encode: 0, denoise: 0, decode: seconds } };
 }
 
 export function timeJob(
@@ -98,7 +103,7 @@ export function timeJob(
   rates: Work,
 ): Times & { previewFrames: number } {
   const { passWork, interpolationWork, encoder, decoder, preview } = fitted;
-  const { text, clip, dit } = plan.manifest.parts;
+  const { text, clip, dit, audio } = plan.manifest.parts;
   const { segments, segmentFrames } = plan.storyboard;
   const made = segments.filter(({ prompt }) => prompt !== undefined).length;
   const previewFrames = preview ? affordableFrames(preview, totalWork([plan.passes, passWork]), rates, plan) : 1;
@@ -109,10 +114,13 @@ export function timeJob(
     text.config.layers,
     textLayerCost(kernels, plan, Math.ceil(most / BYTES_A_TOKEN)).work,
   ]);
+  const startOf = ({ blobs }: Contents): number =>
+    (SECONDS_A_WORKER + bytesOf(blobs) / DISK_BYTES_A_SECOND) / (fitted.keepsWorkers ? made : 1);
   const timeOf = (part: Contents | undefined, ...lots: [number, Partial<Work>][]): number =>
-    part ? SECONDS_A_WORKER + bytesOf(part.blobs) / DISK_BYTES_A_SECOND + secondsFor(totalWork(...lots), rates) : 0;
+    part?.blobs.length ? startOf(part) + secondsFor(totalWork(...lots), rates) : 0;
   const stageSeconds = {
     text: timeOf(text, ...texts),
+    audio: timeOf(audio, [1, fitted.listeningWork ?? {}]),
     picture: timeOf(clip, [clip?.config.layers ?? 0, clipLayerCost(kernels, plan)?.work ?? {}]),
     encode: timeOf(plan.encoder, [1, encoder ? encodeWork(encoder, plan) : {}]),
     denoise: timeOf(dit, [1, denoiseWork(passWork, plan)], [1, previews]),

@@ -65,6 +65,7 @@ function optionFor(kernels: Kernels, job: DitJob, wanted: Chunking): Option {
     attended: graphs.share ? floats(2, tokens, dim) : 0,
     rope: floats(tokens, config.headDim),
     texts: floats(prompts, layers, 2, textRows + (config.image?.tokens ?? 0), dim),
+    frameBias: config.listens ? floats(tokens, textRows) : 0,
     velocity: floats(...latentShape),
   };
   const runs = chunks.count * layers;

@@ -13,6 +13,7 @@ import { fitDecoder, type DecoderFit } from "./fit-decoder";
 import { fitDit, type DitFit } from "./fit-dit";
 import { fitEncoder, type EncoderFit } from "./fit-encoder";
 import { fitInterpolator } from "./fit-interpolator";
+import { listenerCost } from "./fit-listener";
 
 /** The rest of the budget is for the error of these estimates. */
 const USABLE_SHARE = 0.9;
@@ -36,6 +37,8 @@ export interface Fit extends Outlay {
   /** Whether the DiT has to make way for the decoder, and for the encoder. */
   releasesDit: boolean;
   releasesDitToEncode: boolean;
+  /** Whether every stage's worker stays from one segment to the next. */
+  keepsWorkers: boolean;
   encoder: EncoderFit | undefined;
   decoder: DecoderFit;
   preview: DecoderFit | undefined;
@@ -77,12 +80,19 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
     );
   };
 
-  const lengths = mostTokensOf(plan);
+  const listener = listenerCost(kernels, plan);
+  if (listener && (listener.bytes > room || listener.largestBuffer > abilities.largestBuffer))
+    refuse("the audio encoder");
+  const lengths = listener ? [listener.rows] : mostTokensOf(plan);
   const textLayer = textLayerCost(kernels, plan, Math.max(...lengths));
   const textBytes = textLayer.weightBytes + Math.min(prompts.length, PROMPTS_AT_ONCE) * textLayer.pool.bytes;
   if (textBytes > room || textLayer.largestBuffer > abilities.largestBuffer) refuse("the text encoder");
   const clipLayer = clipLayerCost(kernels, plan);
-  const readerBytes = Math.max(textBytes, clipLayer ? clipLayer.weightBytes + clipLayer.pool.bytes : 0);
+  const readerBytes = Math.max(
+    textBytes,
+    listener?.bytes ?? 0,
+    clipLayer ? clipLayer.weightBytes + clipLayer.pool.bytes : 0,
+  );
 
   const texts = lengths.map((length) => ({ shape: [length] }));
   const job = {
@@ -123,8 +133,11 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
     ) ??
       refuse(`the ${encoder.kind} encoder`, tiny("encoder")));
   const encoderBytes = encoding?.fit.bytes ?? 0;
+  // Starting workers again for each second of sound would cost a small model more time than its work does.
+  const together = readerBytes + encoderBytes + Math.max(decoderBytes, preview?.bytes ?? 0);
+  const keepsWorkers = listener !== undefined && dit.bytes + together <= room;
   const besideDit = Math.max(
-    readerBytes,
+    keepsWorkers ? together : readerBytes,
     preview?.bytes ?? 0,
     decoding.isBeside ? decoderBytes : 0,
     encoding?.isBeside ? encoderBytes : 0,
@@ -133,6 +146,8 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
   const fitted = {
     passWork: dit.work,
     interpolationWork: interpolator.work,
+    listeningWork: listener?.work,
+    keepsWorkers,
     encoder: encoding?.fit,
     decoder: decoding.fit,
     preview,
@@ -141,6 +156,7 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
     latentShape,
     dit,
     ditRoom: room - besideDit,
+    keepsWorkers,
     releasesDit: !decoding.isBeside,
     releasesDitToEncode: encoding?.isBeside === false,
     encoder: encoding?.fit,

@@ -11,7 +11,7 @@ import type { Port } from "../graph/onnx";
 import { define, type Params } from "../graph/params";
 import { exactGelu, gelu, leakyRelu, relu, silu, softClamp } from "../nn/activations";
 import { attention, bucketBias } from "../nn/attention";
-import { causalConv3d, conv2d, pixelShuffle, resize, sampleAt, transposedConv2d, upsample } from "../nn/conv";
+import { causalConv3d, conv1d, conv2d, pixelShuffle, resize, sampleAt, transposedConv2d, upsample } from "../nn/conv";
 import { linear } from "../nn/linear";
 import { layerNorm, rmsNorm } from "../nn/norm";
 import { rotate } from "../nn/rope";
@@ -72,6 +72,12 @@ const CHECKS: Record<string, Check> = {
     build(p, graph) {
       const x = conv2d(p.at("a"), exactGelu(graph.input("x", [1, 6, 10, 15])), 8, { stride: 2, padding: [0, 1] });
       return resize(pixelShuffle(transposedConv2d(p.at("b"), leakyRelu(x, 0.2), 16)), 0.5);
+    },
+  },
+  "convolutions over time": {
+    build(p, graph) {
+      const x = conv1d(graph.input("x", [5 * ROWS, 1]), p.tensor("a", [16, 1, 10]), { stride: 5 });
+      return conv1d(x, p.tensor("b", [16, 4, 8]), { groups: 4, padding: [4, 3] });
     },
   },
   warping: { build: (_, graph) => sampleAt(graph.input("x", [1, 6, 10, 7]), graph.input("places", [1, 6, 10, 2])) },

@@ -43,3 +43,12 @@ export function guided(positive: Velocity, negative: Velocity, guidance: number)
   return async (x, timestep) =>
     mix([guidance, await positive(x, timestep)], [1 - guidance, await negative(x, timestep)]);
 }
+
+/** The model sees the values that `pin` writes, free of noise, and each step's guess has them too. */
+export function pinning(velocity: Velocity, pin: (latents: Floats) => Floats): Velocity {
+  return async (x, timestep) => {
+    const sigma = timestep / TIMESTEPS;
+    const clean = pin(predictClean(x, sigma, await velocity(pin(x), timestep)));
+    return mix([1 / sigma, x], [-1 / sigma, clean]);
+  };
+}

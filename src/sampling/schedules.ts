@@ -28,6 +28,8 @@ export function schedule(config: SamplerConfig, steps: number): number[] {
   switch (config.kind) {
     case "rcm":
       return [...rcmSchedule(steps), 0];
+    case "renoise":
+      return [...eulerSchedule(steps, config.shift, "trailing"), 0];
     case "euler":
       return [...eulerSchedule(steps, config.shift, config.spacing), 0];
     case "unipc":

@@ -1,14 +1,14 @@
 import { required } from "../core/errors";
 import { seededNoise } from "../core/noise";
 import { rootMeanSquare, sizeOf, type Floats, type Tensor } from "../core/tensor";
-import { guided, type Velocity } from "../sampling/flow";
+import { guided, pinning, type Velocity } from "../sampling/flow";
 import { sample } from "../sampling/sample";
 import type { Dit } from "./dit";
-import { latentFrame } from "./latents";
+import { latentFrame, startingWith } from "./latents";
 import type { DenoiseInput, OnProgress, OnStep } from "./types";
 
 export async function denoise(dit: Dit, input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor> {
-  const { latentShape, texts, steering } = input;
+  const { latentShape, texts, steering, pinned } = input;
   const source = steering?.source && { latents: steering.source.data, steps: input.sourceSteps ?? input.steps };
   const steps = source?.steps ?? input.steps;
   const state = { step: 0, ...input.resume };
@@ -18,7 +18,8 @@ export async function denoise(dit: Dit, input: DenoiseInput, onProgress: OnProgr
   await report();
   const prepared = await dit.prepare(latentShape, texts, report, input.layout, steering);
   const [positive, negative] = prepared.velocities;
-  const steer = texts.length > 1 ? guided(positive, negative, input.guidance) : positive;
+  const free = texts.length > 1 ? guided(positive, negative, input.guidance) : positive;
+  const steer = pinned ? pinning(free, (x) => startingWith(x, pinned.latents, pinned.frames)) : free;
   let velocityNorm = 0;
   const velocity: Velocity = async (x, timestep) => {
     const result = await steer(x, timestep);

@@ -5,7 +5,7 @@ import { assertFinite, joinFloats, range, sizeOf, type Floats, type Shape, type 
 import type { Graph } from "../graph/graph";
 import type { DitGraphs } from "../models/wan-dit";
 import type { Chunks } from "../models/wan-dit-chunks";
-import { ropeTables, timestepSinusoid } from "../models/wan-dit-inputs";
+import { ownFrameBias, ropeTables, timestepSinusoid } from "../models/wan-dit-inputs";
 import type { VaceGraphs } from "../models/wan-vace";
 import type { DitWeights, StackWeights, VaceWeights } from "./dit-weights";
 import type { Steering } from "./types";
@@ -20,6 +20,7 @@ interface Network {
   vace: VaceWeights | undefined;
   chunks: Chunks;
   graphs: Graphs;
+  textRows: number;
   steering: Steering;
 }
 
@@ -45,8 +46,8 @@ function keep(outputs: Bindings, buffers: Bindings, offset = 0): Bindings {
 
 /** Forward passes at one shape. Nothing leaves the device between a pass's input and its output. */
 export class Passes {
-  /** For each chunk. */
-  private readonly ropes: Bindings[];
+  /** For each chunk, the inputs that say where its tokens are. */
+  private readonly places: Bindings[];
   /** The whole clip's keys and values in the current layer, if it has more than one chunk. */
   private readonly attended: Bindings = {};
   private readonly attendedPerChunk: number = 0;
@@ -57,11 +58,13 @@ export class Passes {
     private readonly programs: Programs,
     latentShape: Shape,
   ) {
-    const { config, chunks, graphs } = network;
+    const { config, chunks, graphs, textRows } = network;
     const { cos, sin } = ropeTables(config, latentShape);
-    this.ropes = range(chunks.count).map((index) => ({
+    const bias = config.listens && ownFrameBias(config, latentShape, textRows);
+    this.places = range(chunks.count).map((index) => ({
       cos: runtime.upload(chunks.rowsOf(cos, index)),
       sin: runtime.upload(chunks.rowsOf(sin, index)),
+      ...(bias && { textBias: runtime.upload({ ...chunks.rowsOf(bias, index), shape: [1, chunks.rows, textRows] }) }),
     }));
     if (!graphs.share) return;
     this.attended = buffersFor(runtime, graphs.share, (shape) => shape.with(0, cos.shape[0]));
@@ -86,10 +89,10 @@ export class Passes {
   }
 
   async forward(latents: Floats, timestep: number, prompt: Prompt, onBlock: OnBlock): Promise<Floats> {
-    const { runtime, programs, ropes } = this;
+    const { runtime, programs, places } = this;
     const { config, weights, vace, chunks, steering } = this.network;
     const input = steering.condition ? joinFloats([latents, steering.condition.data]) : latents;
-    const states = await inTurn(ropes, async (_, index) => {
+    const states = await inTurn(places, async (_, index) => {
       const sinusoid = runtime.upload(timestepSinusoid(config, timestep));
       const inputs = { latents: runtime.upload(chunks.cut(input, index)), sinusoid };
       const state = await programs.embed.run({ ...weights.outer, ...inputs });
@@ -111,7 +114,7 @@ export class Passes {
   }
 
   dispose(): void {
-    disposeAll(this.attended, ...this.ropes);
+    disposeAll(this.attended, ...this.places);
   }
 
   /**
@@ -141,15 +144,15 @@ export class Passes {
 
   /** Replaces each chunk's `x`. */
   private async runLayer(layer: Bindings, states: Bindings[]): Promise<void> {
-    const { ropes, attended } = this;
+    const { places, attended } = this;
     const { share, block } = this.programs;
     if (share) {
       for (const [index, state] of states.entries()) {
-        keep(await share.run({ ...layer, ...ropes[index], ...state }), attended, index * this.attendedPerChunk);
+        keep(await share.run({ ...layer, ...places[index], ...state }), attended, index * this.attendedPerChunk);
       }
     }
     for (const [index, state] of states.entries()) {
-      const { y } = await block.run({ ...layer, ...attended, ...ropes[index], ...state });
+      const { y } = await block.run({ ...layer, ...attended, ...places[index], ...state });
       state.x.dispose();
       state.x = y;
     }

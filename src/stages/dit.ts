@@ -63,7 +63,12 @@ export class Dit {
     const programs = {} as Programs;
     for (const [name, graph] of Object.entries(graphs))
       programs[name as keyof Programs] = await this.compile(name, graph);
-    const passes = new Passes(runtime, { config, weights, vace, chunks, graphs, steering }, programs, latentShape);
+    const passes = new Passes(
+      runtime,
+      { config, weights, vace, chunks, graphs, steering, textRows: rows },
+      programs,
+      latentShape,
+    );
     const prompts = await inTurn(texts, (embedding) => passes.read(padText(config, embedding, rows)));
     return {
       velocities: prompts.map((prompt) => (latents, timestep) => passes.forward(latents, timestep, prompt, onBlock)),

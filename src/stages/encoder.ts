@@ -2,7 +2,7 @@ import { PIXELS_PER_LATENT } from "../core/configs";
 import type { EncoderPart } from "../core/manifest";
 import type { Runtime } from "../core/runtime";
 import { memorySpool, type OpenSpool } from "../core/spool";
-import { assertFinite, range, type Floats, type Size, type Tensor } from "../core/tensor";
+import { assertFinite, clamp, range, type Floats, type Size, type Tensor } from "../core/tensor";
 import { buildEncoder } from "../models/encoders";
 import type { FrameEncoder } from "../models/frame-encoder";
 import { FrameChain } from "./frame-chain";
@@ -44,14 +44,15 @@ export class Encoder {
 
   /** The trunk's output for whole frames. All bands but the last wait for it in a spool. */
   private async *shrink(frames: number, read: ReadRows, openSpool: OpenSpool): AsyncGenerator<Tensor, void> {
-    const { bands, readRows, rows, coolDownFrames } = this.network;
+    const { bands, readRows, rows, coolDownFrames, repeatsFirst } = this.network;
     const { width, height } = this.size;
     const spool = await (bands.length > 1 ? openSpool : memorySpool)();
     for (const [index, { start, top }] of bands.entries()) {
       const [firstRow, rowCount] = [start * PIXELS_PER_LATENT, readRows * PIXELS_PER_LATENT];
       const strips = async function* (): AsyncGenerator<Tensor, void> {
         for (const frame of range(frames + coolDownFrames)) {
-          yield { shape: [1, rowCount, width, 3], data: await read(Math.min(frame, frames - 1), firstRow, rowCount) };
+          const shown = clamp(repeatsFirst ? frame - coolDownFrames : frame, 0, frames - 1);
+          yield { shape: [1, rowCount, width, 3], data: await read(shown, firstRow, rowCount) };
         }
       };
       let made = 0;

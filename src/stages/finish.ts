@@ -1,10 +1,11 @@
 /** What happens to frames between the decoder and the file. Each step takes a stream and gives one. */
 import { correctionsFor, tonesOf, type Tone } from "../conditioning/colour";
+import { matcherFor } from "../conditioning/lab";
 import { feathered } from "../conditioning/masks";
 import { knownFrames, toGenerate, type ReadPictures, type Scene } from "../conditioning/scene";
 import { momentsBefore, type Rates } from "../conditioning/timing";
 import { required } from "../core/errors";
-import type { Picture, Size, Tensor } from "../core/tensor";
+import type { Floats, Picture, Size, Tensor } from "../core/tensor";
 import { toPicture } from "./decode";
 import { unpadded, type Interpolator } from "./interpolate";
 import type { Finishing } from "./types";
@@ -31,6 +32,23 @@ export async function* continued(
     } else {
       yield picture;
     }
+  }
+}
+
+function rgbOf({ pixels }: Picture): Floats {
+  return new Float32Array((3 * pixels.length) / 4).map((_, i) => pixels[4 * Math.floor(i / 3) + (i % 3)] / 255);
+}
+
+/** Leaves out the first `skipped` frames, and gives the rest the portrait's colours. */
+export async function* matched(
+  frames: Stream<Tensor>,
+  portrait: Picture,
+  skipped: number,
+): AsyncGenerator<Picture, void> {
+  const match = matcherFor(rgbOf(portrait));
+  let index = 0;
+  for await (const { shape, data } of frames) {
+    if (index++ >= skipped) yield toPicture({ shape, data: match(data) }, portrait);
   }
 }
 

@@ -1,5 +1,5 @@
 /** Latents are [channels, frames, height, width], as upstream has them. */
-import { joinFloats, range, sum, type Tensor } from "../core/tensor";
+import { joinFloats, range, sum, type Floats, type Tensor } from "../core/tensor";
 
 /** One frame, as latents of their own. */
 export function latentFrame({ shape: [channels, frames, height, width], data }: Tensor, index: number): Tensor {
@@ -46,4 +46,14 @@ export function joinChannels(clips: readonly Tensor[]): Tensor {
 export function withoutFirstFrames(latents: Tensor, count: number): Tensor {
   if (count === 0) return latents;
   return joinInTime(range(latents.shape[1] - count).map((index) => latentFrame(latents, count + index)));
+}
+
+/** A copy that starts with the first `count` frames of `opening`. */
+export function startingWith(latents: Floats, { shape: [channels, frames], data }: Tensor, count = frames): Floats {
+  const [copy, length] = [latents.slice(), data.length / channels];
+  for (const channel of range(channels)) {
+    const start = channel * length;
+    copy.set(data.subarray(start, start + (count * length) / frames), (channel * latents.length) / channels);
+  }
+  return copy;
 }

@@ -1,11 +1,13 @@
 /** What goes into and comes out of each stage. All of it is plain data, which can cross to a worker. */
 import type { Scene } from "../conditioning/scene";
 import type { Rates } from "../conditioning/timing";
+import type { AdapterConfig, AudioConfig } from "../core/configs";
 import type { ClipConfig, DitConfig, RifeConfig, SamplerConfig, TextConfig, VaceConfig } from "../core/configs";
 import type { Outcome } from "../core/errors";
 import type { Notice } from "../core/events";
-import type { Media } from "../core/inputs";
+import type { Media, Recording, Sound } from "../core/inputs";
 import type { Contents, DecoderPart, EncoderPart, Part } from "../core/manifest";
+import type { Pcm } from "../core/pcm";
 import type { Device, Tuning } from "../core/runtime";
 import type { Picture, Shape, Size, Tensor } from "../core/tensor";
 import type { Chunking } from "../models/wan-dit-chunks";
@@ -36,6 +38,16 @@ export interface EncodedText {
   unknownWords: string[];
 }
 
+export interface ListenInput {
+  audio: Part<AudioConfig>;
+  adapter: Part<AdapterConfig>;
+  fps: number;
+  latentFrames: number;
+  pcm: Pcm;
+  /** Of the segment, in seconds. */
+  end: number;
+}
+
 /** CLIP is shown the scene's first frame. */
 export interface PictureInput {
   clip: Part<ClipConfig>;
@@ -58,7 +70,7 @@ export interface EncodeInput {
 export interface Steering {
   /** VACE's input. */
   control?: Tensor;
-  /** A picture-to-video model's further channels, and CLIP's tokens. */
+  /** A picture-to-video model's further channels, or a listening one's. Then CLIP's tokens. */
   condition?: Tensor;
   image?: Tensor;
 }
@@ -72,7 +84,9 @@ export interface DenoiseInput {
   steering?: Steering & Encoded;
   /** With a source, only this many of the last steps run. */
   sourceSteps?: number | undefined;
-  /** The prompt's embedding and, for guidance, the negative prompt's. */
+  /** The clip starts with these latents, or with the first `frames` of them. */
+  pinned?: { latents: Tensor; frames?: number | undefined } | undefined;
+  /** The prompt's embedding and, for guidance, the negative prompt's. For a listening model, its audio tokens. */
   texts: Tensor[];
   /** [channels, frames, height, width]. */
   latentShape: Shape;
@@ -121,6 +135,8 @@ export interface Finishing {
   interpolator?: Part<RifeConfig> | undefined;
   /** How many of its last frames the next segment starts with. */
   tail: number;
+  /** Of a listening model. Each frame takes its colours, and the first `tail` frames are left out, opening or none. */
+  portrait?: Scene | undefined;
 }
 
 export interface RenderInput extends DecodeInput {
@@ -138,8 +154,9 @@ export interface CopyInput {
 export interface JoinInput {
   parts: Blob[];
   fps: number;
-  /** A stretch of a clip, in seconds. */
-  sound: { file: Blob; start: number; seconds: number } | undefined;
+  sound: Sound | (Omit<Sound, "file"> & { pcm: Pcm }) | undefined;
+  /** For a segment, which a MediaSource can then play after the one before. */
+  fragmented?: boolean;
 }
 
 export interface Rendered {
@@ -160,6 +177,8 @@ export interface PassesInput {
 
 export interface Stages {
   encodeText(input: TextInput, onProgress: OnProgress): Promise<EncodedText[]>;
+  decodeSound(input: Sound): Promise<Pcm & { isSilent: boolean }>;
+  listen(input: ListenInput, onProgress: OnProgress): Promise<Tensor>;
   encodePicture(input: PictureInput, onProgress: OnProgress): Promise<Tensor>;
   encode(input: EncodeInput, onProgress: OnProgress): Promise<Encoded>;
   denoise(input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor>;
@@ -188,6 +207,7 @@ type Remoted<Method> = Method extends (...inputs: infer Inputs) => Promise<infer
 export type StageWorkerApi = { [Name in keyof Stages]: Remoted<Stages[Name]> } & {
   findWrongKernel(device: Device): Promise<Outcome<string | undefined>>;
   inspect(files: readonly Blob[], onlyPicture: boolean): Promise<Outcome<Omit<Media, "files">>>;
+  inspectSound(file: Blob): Promise<Outcome<Omit<Recording, "file">>>;
   tune(device: Device): Promise<Outcome<Tuning[]>>;
   weightNorms(site: Omit<Site, "device">, dit: Part<DitConfig>): Promise<Outcome<number[]>>;
   timePasses(device: Device, input: PassesInput): Promise<Outcome<number[]>>;

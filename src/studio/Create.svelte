@@ -14,9 +14,10 @@
 
   function submit(variations: number): void {
     void studio.attempt(async () => {
-      await studio.enqueue(draft.request, variations);
+      const started = draft.sources.isLive ? studio.speak(draft.request) : studio.enqueue(draft.request, variations);
       // On a phone the result is below the form.
       if (result.getBoundingClientRect().top > innerHeight / 2) result.scrollIntoView({ block: "start" });
+      await started;
     });
   }
 </script>

@@ -2,7 +2,7 @@
   import { prefersReducedMotion } from "svelte/motion";
   import { withSettings } from "../client";
   import type { Task } from "../editor/sources.svelte";
-  import { fileNameOf, pointAt, saveFile } from "../ui/files";
+  import { fileNameOf, pointAt, saveFile, titleOf } from "../ui/files";
   import ConfirmButton from "./ConfirmButton.svelte";
   import type { Draft } from "./draft.svelte";
   import FileButton from "../ui/FileButton.svelte";
@@ -67,7 +67,8 @@
 
 <ul class="cards" aria-label="Clips">
   {#each studio.clips.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE) as clip (clip.id)}
-    {const { prompt, model, size, seed } = $derived(clip.settings)}
+    {const { model, size, seed } = $derived(clip.settings)}
+    {const prompt = $derived(titleOf(clip.settings))}
     <li class="card stack">
       <video
         aria-label={prompt}

@@ -1,10 +1,16 @@
 <script lang="ts">
   import type { Manifest } from "../client";
+  import { listens } from "../core/manifest";
 
   const { manifest }: { manifest: Manifest } = $props();
 </script>
 
-{#if manifest.demo}
+{#if manifest.demo && listens(manifest)}
+  <p class="note">
+    {manifest.description} It knows only faces in its own style. For real portraits, run
+    <code>npx tabreel pull flashhead</code> where this page is served, and reload.
+  </p>
+{:else if manifest.demo}
   <div class="note stack">
     <p>{manifest.description}</p>
     <dl>

@@ -8,6 +8,7 @@
     type GenerateRequest,
     type Notice,
   } from "../client";
+  import { isLive } from "../core/inputs";
   import type { Studio } from "./studio.svelte";
 
   interface Props {
@@ -20,8 +21,8 @@
   let { studio, request, downloadBytes = $bindable(), plan = $bindable() }: Props = $props();
 
   const TYPING_PAUSE_MS = 250;
-  /** The sentence about the device already says these. */
-  const SAID: Notice["code"][] = ["wasm", "software-adapter"];
+  /** The sentence about the device already says the first two, and the last changes nothing for a user. */
+  const SAID: Notice["code"][] = ["wasm", "software-adapter", "aac-fallback"];
   let refusal = $state("");
 
   function describe({ estimatedSeconds, gpuBytes, downloadBytes }: DevicePlan): string {
@@ -30,7 +31,8 @@
       downloadBytes > 0
         ? `after a download of ${formatBytes(downloadBytes)} that is kept for next time`
         : "with nothing to download";
-    return `About ${formatDuration(estimatedSeconds)} ${where}, ${download}.`;
+    const each = isLive(request.audio) ? " for a second or so of speech" : "";
+    return `About ${formatDuration(estimatedSeconds)}${each} ${where}, ${download}.`;
   }
 
   $effect(() => {

@@ -1,5 +1,6 @@
 <script lang="ts">
   import { tick } from "svelte";
+  import { titleOf } from "../ui/files";
   import type { Studio } from "./studio.svelte";
 
   const { studio }: { studio: Studio } = $props();
@@ -20,7 +21,7 @@
     {#each jobs as { id, request, error }, index (id)}
       <li class="card bar">
         <div>
-          <p class="one-line">{request.prompt}</p>
+          <p class="one-line">{titleOf(request)}</p>
           <p class="muted">{error ?? `Seed ${request.seed}`}</p>
         </div>
         {#if error}

@@ -45,7 +45,7 @@
 
   function submit(event: SubmitEvent): void {
     event.preventDefault();
-    onsubmit(variations);
+    onsubmit(sources.listens ? 1 : variations);
   }
 
   function submitOnControlEnter(event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }): void {
@@ -55,34 +55,36 @@
 </script>
 
 <form class="stack" onsubmit={submit}>
-  <div class="field">
-    <label for="prompt">Prompt</label>
-    <textarea
-      id="prompt"
-      rows="3"
-      required={manifest && !manifest.demo && sources.doing !== "Keep"}
-      placeholder={manifest?.demo?.example ?? "Describe the subject, its motion, the setting and the light"}
-      onkeydown={submitOnControlEnter}
-      bind:value={fields.prompt}></textarea>
-  </div>
-  <ul class="examples" aria-label="Examples">
-    {#each new Set(examples) as example (example)}
-      <li><button type="button" disabled={!manifest} onclick={() => tryExample(example)}>{example}</button></li>
-    {/each}
-  </ul>
-  {#if laterSegments > 0 || fields.segmentPrompts !== ""}
+  {#if !sources.listens}
     <div class="field">
-      <label for="then">
-        Then <span class="muted">
-          a line for each later segment{laterSegments > 0 ? `, up to ${laterSegments}` : ""}
-        </span>
-      </label>
-      <textarea id="then" rows="2" placeholder="An empty line goes on as before" bind:value={fields.segmentPrompts}
-      ></textarea>
+      <label for="prompt">Prompt</label>
+      <textarea
+        id="prompt"
+        rows="3"
+        required={manifest && !manifest.demo && sources.doing !== "Keep"}
+        placeholder={manifest?.demo?.example ?? "Describe the subject, its motion, the setting and the light"}
+        onkeydown={submitOnControlEnter}
+        bind:value={fields.prompt}></textarea>
     </div>
+    <ul class="examples" aria-label="Examples">
+      {#each new Set(examples) as example (example)}
+        <li><button type="button" disabled={!manifest} onclick={() => tryExample(example)}>{example}</button></li>
+      {/each}
+    </ul>
+    {#if laterSegments > 0 || fields.segmentPrompts !== ""}
+      <div class="field">
+        <label for="then">
+          Then <span class="muted">
+            a line for each later segment{laterSegments > 0 ? `, up to ${laterSegments}` : ""}
+          </span>
+        </label>
+        <textarea id="then" rows="2" placeholder="An empty line goes on as before" bind:value={fields.segmentPrompts}
+        ></textarea>
+      </div>
+    {/if}
   {/if}
 
-  <SourceFields {sources} {manifest} size={draft.size} />
+  <SourceFields {sources} {manifest} size={draft.size} offersMicrophone />
 
   <div class="field">
     <label for="model">Model</label>
@@ -97,33 +99,35 @@
     </select>
   </div>
 
-  <div class={["presets", { wider: sources.shown }]}>
-    <Choice
-      label="Shape"
-      options={sources.shown ? (["Auto", ...SHAPES] as const) : SHAPES}
-      value={draft.hasSourceSize ? "Auto" : shape}
-      onchoose={(shape) =>
-        manifest && ([fields.width, fields.height] = shape === "Auto" ? [null, null] : sizeFor(manifest, shape))}
-    />
-    <div class="field">
-      <label for="length">Length</label>
-      <select id="length" bind:value={fields.frames}>
-        {#if sources.doing}<option value={null}>Auto</option>{/if}
-        {#each lengths as frames (frames)}<option value={frames}>{secondsOf(frames)}</option>{/each}
-        {#if !lengths.includes(fields.frames ?? 0) && !(sources.doing && fields.frames === null)}<option
-            value={fields.frames}
-          >
-            Custom
-          </option>{/if}
-      </select>
+  {#if !sources.listens}
+    <div class={["presets", { wider: sources.shown }]}>
+      <Choice
+        label="Shape"
+        options={sources.shown ? (["Auto", ...SHAPES] as const) : SHAPES}
+        value={draft.hasSourceSize ? "Auto" : shape}
+        onchoose={(shape) =>
+          manifest && ([fields.width, fields.height] = shape === "Auto" ? [null, null] : sizeFor(manifest, shape))}
+      />
+      <div class="field">
+        <label for="length">Length</label>
+        <select id="length" bind:value={fields.frames}>
+          {#if sources.doing}<option value={null}>Auto</option>{/if}
+          {#each lengths as frames (frames)}<option value={frames}>{secondsOf(frames)}</option>{/each}
+          {#if !lengths.includes(fields.frames ?? 0) && !(sources.doing && fields.frames === null)}<option
+              value={fields.frames}
+            >
+              Custom
+            </option>{/if}
+        </select>
+      </div>
+      <div class="field">
+        <label for="variations">Variations</label>
+        <select id="variations" bind:value={variations}>
+          {#each [1, 2, 3, 4, 8] as count (count)}<option value={count}>{count}</option>{/each}
+        </select>
+      </div>
     </div>
-    <div class="field">
-      <label for="variations">Variations</label>
-      <select id="variations" bind:value={variations}>
-        {#each [1, 2, 3, 4, 8] as count (count)}<option value={count}>{count}</option>{/each}
-      </select>
-    </div>
-  </div>
+  {/if}
 
   <details>
     <summary>Advanced</summary>
@@ -134,7 +138,12 @@
   {#if sources.missing}
     <p class="muted">{sources.missing}</p>
   {:else if manifest}
-    <Outlook {studio} request={draft.request} bind:downloadBytes bind:plan />
+    <Outlook
+      {studio}
+      request={sources.isLive ? { ...draft.request, audio: new MediaStream() } : draft.request}
+      bind:downloadBytes
+      bind:plan
+    />
   {/if}
 </form>
 

@@ -32,12 +32,14 @@
     await draft.restore(settings, inputs);
     location.hash = "create";
     const without = settings.prompt === undefined ? " Its words were left out of the file." : "";
-    const lacking = settings.zoom !== undefined && !inputs ? " Choose again what it started from." : "";
+    const lacking =
+      (settings.zoom ?? settings.audioStart) !== undefined && !inputs ? " Choose again what it started from." : "";
     return `The clip's settings are in the form.${without}${lacking}`;
   }
 
   function startFrom(file: File): undefined {
     if (file.type.startsWith("image/")) draft.sources.usePicture("image", [file]);
+    else if (file.type.startsWith("audio/") || draft.sources.listens) draft.sources.speech.use({ audio: file });
     else draft.sources.useClip([file]);
     location.hash = "create";
   }
@@ -45,11 +47,16 @@
   /** A zip is a library, and one of our clips has settings. Any other picture or clip is something to start from. */
   function open(file: File): Promise<void> {
     return studio.attempt(async () => {
-      if (page === "create" && draft.sources.start === "Clip" && !file.type.startsWith("image/"))
+      if (
+        page === "create" &&
+        draft.sources.start === "Clip" &&
+        !draft.sources.listens &&
+        !file.type.startsWith("image/")
+      )
         return startFrom(file);
       if ((await file.slice(0, 2).text()) === "PK") return studio.importAll(file);
       const settings = await readSettings(file).catch((error: unknown) => {
-        if (!/^(image|video)\//.test(file.type)) throw error;
+        if (!/^(image|video|audio)\//.test(file.type)) throw error;
       });
       return settings ? restore(settings) : startFrom(file);
     });
@@ -111,11 +118,11 @@
 </main>
 
 <footer class="muted">
-  Made in this tab: your words, pictures and clips never leave this device. <a href="bench.html">Benchmark it</a>
+  Made in this tab: your words, pictures, clips and sound never leave this device. <a href="bench.html">Benchmark it</a>
 </footer>
 
 {#if dragging}<div class="drop" aria-hidden="true">
-    Drop a picture or a clip to start from, one of ours to restore its settings, or a zip to import
+    Drop a picture, a clip or a sound to start from, one of ours to restore its settings, or a zip to import
   </div>{/if}
 
 <style>

@@ -1,4 +1,5 @@
 import type { Clip, ClipSettings, GenerateRequest, Manifest } from "../client";
+import { listens, preferredDecoders } from "../core/manifest";
 import { DEFAULT_MEMORY, SHORTEST_SIDE } from "../core/request";
 import type { Size } from "../core/tensor";
 import { Sources, type RequestInputs, type Task } from "../editor/sources.svelte";
@@ -23,11 +24,9 @@ export interface Fields {
   segmentPrompts: string;
 }
 
-function defaultsOf({
-  defaults: { size, ...rest },
-  parts,
-}: Manifest): Omit<Fields, "prompt" | "seed" | "fps" | "segmentPrompts"> {
-  return { ...rest, ...size, decoder: parts.tinyDecoder ? "tiny" : "full", encoder: undefined, segmentFrames: null };
+function defaultsOf(manifest: Manifest): Omit<Fields, "prompt" | "seed" | "fps" | "segmentPrompts"> {
+  const { size, ...rest } = manifest.defaults;
+  return { ...rest, ...size, decoder: preferredDecoders(manifest)[0].kind, encoder: undefined, segmentFrames: null };
 }
 
 /** The request that is being written. */
@@ -48,7 +47,10 @@ export class Draft {
     segmentFrames: null,
     segmentPrompts: "",
   });
-  readonly sources = new Sources(() => this.followSource());
+  readonly sources = new Sources(
+    () => this.followSource(),
+    () => this.manifest,
+  );
   /** These are about the device and the user, so they outlast a change of model. */
   preferences = $state<Required<Pick<GenerateRequest, "backend" | "precision" | "memory" | "omitPrompt">>>({
     backend: "auto",
@@ -76,10 +78,11 @@ export class Draft {
   get request(): GenerateRequest {
     const { prompt, negativePrompt, width, height, frames, steps, guidance, seed, decoder, fps, segmentFrames } =
       this.fields;
-    const later = this.fields.segmentPrompts.trimEnd();
+    const { listens } = this.sources;
+    const later = listens ? "" : this.fields.segmentPrompts.trimEnd();
     return {
       model: this.model,
-      prompt: prompt.trim() === "" ? (this.manifest?.demo?.example ?? "") : prompt,
+      prompt: listens ? "" : prompt.trim() === "" ? (this.manifest?.demo?.example ?? "") : prompt,
       negativePrompt: this.guided ? negativePrompt : undefined,
       size: this.hasSourceSize ? undefined : `${width ?? ""}x${height ?? ""}`,
       frames: frames ?? undefined,
@@ -113,14 +116,16 @@ export class Draft {
     const [width, height] = size.split(/[x×]/i).map(Number);
     const { negativePrompt = manifest.defaults.negativePrompt, segmentPrompts = [] } = settings;
     // A long clip with no length of segment was made in one piece.
-    const { segmentFrames = frames > longestSegment(manifest) && settings.strength !== 0 ? frames : null } = settings;
+    const isOnePiece = frames > longestSegment(manifest) && settings.strength !== 0 && !listens(manifest);
+    const { segmentFrames = isOnePiece ? frames : null } = settings;
     this.sources.restore(settings, inputs);
     this.fields = {
       prompt,
       negativePrompt,
       width,
       height,
-      frames,
+      // Other speech would have another length.
+      frames: listens(manifest) ? null : frames,
       steps,
       guidance,
       seed,
@@ -135,8 +140,12 @@ export class Draft {
 
   /** Makes a finished clip the source of the next, with its last prompt and, if that is still here, its model. */
   async startFrom({ video, settings }: Clip, task: Task): Promise<void> {
-    const isHere = await this.loadManifest(settings.model).then(Boolean, () => false);
-    if (isHere && settings.model !== this.model) await this.choose(settings.model);
+    const takesClips = await this.loadManifest(settings.model).then(
+      (it) => !listens(it),
+      () => false,
+    );
+    const model = takesClips ? settings.model : this.sources.listens ? "starter" : this.model;
+    if (model !== this.model) await this.choose(model);
     const prompt = settings.segmentPrompts?.findLast((later) => later.trim() !== "") ?? settings.prompt;
     Object.assign(this.fields, {
       prompt,
@@ -155,6 +164,6 @@ export class Draft {
     const { fields, manifest, sources } = this;
     if (sources.shown) [fields.width, fields.height] = [null, null];
     else if (manifest && fields.width === null) Object.assign(fields, manifest.defaults.size);
-    fields.frames = sources.doing ? null : (fields.frames ?? manifest?.defaults.frames ?? null);
+    fields.frames = sources.doing || sources.listens ? null : (fields.frames ?? manifest?.defaults.frames ?? null);
   }
 }

@@ -1,7 +1,8 @@
-import { toTabreelError, type GenerateRequest, type ModelSummary, type Tabreel } from "../client";
+import { TabreelError, toTabreelError, type GenerateRequest, type ModelSummary, type Tabreel } from "../client";
 import { parseRequest, randomSeed } from "../core/request";
 import { range } from "../core/tensor";
 import { ifUnlocked } from "../storage/locks";
+import { openMicrophone } from "./microphone";
 import { Run } from "../ui/run.svelte";
 import {
   changeQueue,
@@ -64,6 +65,20 @@ export class Studio {
     // Otherwise the browser may delete models and clips when its disk fills up.
     if ("persist" in navigator.storage) navigator.storage.persist().catch(() => undefined);
     await this.changeQueue((queue) => [...queue, ...jobs]);
+  }
+
+  /** Live sound cannot wait in a queue, or be stored in one. */
+  async speak(request: GenerateRequest): Promise<void> {
+    if (this.working) throw new TabreelError("invalid-request", "the microphone can start once the queue is done.");
+    this.working = true;
+    try {
+      const audio = await openMicrophone();
+      await this.make({ id: crypto.randomUUID(), request: { ...request, audio } });
+      await this.changed();
+    } finally {
+      [this.working, this.runningId] = [false, undefined];
+      void this.work();
+    }
   }
 
   /** Swaps two jobs' places. */
@@ -135,16 +150,23 @@ export class Studio {
     await this.refresh();
     const job = this.queue.find((job) => job.id === id && !job.error);
     if (!job) return;
-    const run = new Run(this.reel, job.request);
-    [this.run, this.runningId] = [run, id];
-    await run.ended;
-    if (run.clip) {
-      await saveClip({ ...run.clip, id, madeAt: Date.now(), ...inputsToKeep(job.request) }).catch(() => {
-        this.message = { text: "The browser has no room for this clip in the gallery. Download it now.", failed: true };
-      });
-    }
+    const run = await this.make(job);
     const failed = run.status === "failed" ? [{ ...job, error: run.error }] : [];
     await this.changeQueue((queue) => queue.flatMap((other) => (other.id === id ? failed : other)));
     this.runningId = undefined;
+  }
+
+  private async make({ id, request }: QueuedJob): Promise<Run> {
+    const run = new Run(this.reel, request);
+    [this.run, this.runningId] = [run, id];
+    await run.ended;
+    if (run.clip) {
+      // A live clip's sound is in the clip itself.
+      const kept = inputsToKeep(run.isLive ? { ...request, audio: run.clip.video } : request);
+      await saveClip({ ...run.clip, id, madeAt: Date.now(), ...kept }).catch(() => {
+        this.message = { text: "The browser has no room for this clip in the gallery. Download it now.", failed: true };
+      });
+    }
+    return run;
   }
 }

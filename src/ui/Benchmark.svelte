@@ -66,7 +66,7 @@
       </tbody>
     </table>
     <table>
-      <caption>Estimates for the other models, on a 480p clip of two seconds</caption>
+      <caption>Estimates for the other models, on a 480p clip of two seconds unless a row says otherwise</caption>
       <thead><tr><th>From</th><th>Time</th><th>Memory</th></tr></thead>
       <tbody>
         {#each report.modes as { name, memoryBytes, estimatedSeconds } (name)}

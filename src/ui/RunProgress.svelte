@@ -7,6 +7,7 @@
   const PHASES: [Phase, string][] = [
     ["download", "Get the weights"],
     ["text", "Read the text"],
+    ["audio", "Listen"],
     ["picture", "Read the picture"],
     ["encode", "Encode"],
     ["denoise", "Denoise"],
@@ -16,7 +17,10 @@
   const phases = $derived(PHASES.filter(([phase]) => run.shows(phase)));
   const outlook = $derived([
     ...(run.segment ? [`Segment ${run.segment.index + 1} of ${run.segment.count}`] : []),
-    ...(run.secondsLeft === undefined ? [] : [`About ${formatDuration(run.secondsLeft)} left`]),
+    ...(run.lag
+      ? [`${run.lag.seconds.toFixed(1)} s behind${run.lag.listening ? `, of at most ${run.lag.limit}` : ""}`]
+      : []),
+    ...(run.secondsLeft === undefined || run.lag?.listening ? [] : [`About ${formatDuration(run.secondsLeft)} left`]),
   ]);
 
   const summary = $derived(
@@ -36,6 +40,10 @@
 {#if run.status === "running"}
   <div class="bar">
     <p class="muted">{outlook.join(" · ")}</p>
+    {#if run.lag?.listening}<button onclick={() => run.stopListening()}>Stop listening</button>{/if}
+    {#if run.finishedSegments.length > 0}
+      <button title="End the clip here, and keep it" onclick={() => run.job.stop()}>Stop and keep</button>
+    {/if}
     <button onclick={() => run.togglePause()}>{run.paused ? "Resume" : "Pause"}</button>
     <button onclick={() => run.cancel()}>Cancel</button>
   </div>

@@ -2,9 +2,10 @@
   import type { Attachment } from "svelte/attachments";
   import { prefersReducedMotion } from "svelte/motion";
   import type { Picture } from "../client";
-  import { fileNameOf, pointAt } from "./files";
+  import { fileNameOf, pointAt, titleOf } from "./files";
   import type { Run } from "./run.svelte";
   import Segments from "./Segments.svelte";
+  import SoundSegments from "./SoundSegments.svelte";
 
   const { run }: { run: Run | undefined } = $props();
 
@@ -30,16 +31,27 @@
 <div class="screen">
   {#if run?.clip}
     <video
-      aria-label={run.clip.settings.prompt}
+      aria-label={titleOf(run.clip.settings)}
       controls
-      autoplay={!still}
-      loop
-      muted
+      autoplay={!still && !run.isLive}
+      loop={!run.request.audio}
+      muted={!run.request.audio}
+      onloadedmetadata={({ currentTarget }) => (currentTarget.currentTime = run.isLive ? 0 : run.playedSeconds)}
       playsinline
       {@attach pointAt(run.clip.video)}
     ></video>
   {:else if run?.finishedSegments.length}
-    <Segments segments={run.finishedSegments} autoplay={!still} />
+    {#if run.request.audio}
+      <!-- Live sound would be heard again by its microphone. -->
+      <SoundSegments
+        segments={run.finishedSegments}
+        autoplay={!still}
+        muted={run.isLive}
+        onplayed={(seconds) => run.played(seconds)}
+      />
+    {:else}
+      <Segments segments={run.finishedSegments.map(({ video }) => video)} autoplay={!still} />
+    {/if}
     {#if run.preview}<canvas class="inset" aria-label="Preview" {@attach play(run.preview.pictures)}></canvas>{/if}
   {:else if run?.preview}
     <canvas aria-label="Preview" {@attach play(run.preview.pictures)}></canvas>

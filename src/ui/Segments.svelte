@@ -2,7 +2,7 @@
 <script lang="ts">
   import { pointAt } from "./files";
 
-  const { segments, autoplay }: { segments: Blob[]; autoplay: boolean } = $props();
+  const { segments, autoplay, muted = true }: { segments: Blob[]; autoplay: boolean; muted?: boolean } = $props();
 
   let index = $state(0);
   const playing = $derived(segments[index] ?? segments[0]);
@@ -17,7 +17,7 @@
   aria-label="Finished segments"
   controls
   autoplay={autoplay || index > 0}
-  muted
+  {muted}
   playsinline
   onended={next}
   {@attach pointAt(playing)}

@@ -1,5 +1,7 @@
 import { formatBytes, toTabreelError } from "../client";
-import type { Clip, ErrorCode, GenerateRequest, Job, JobEvent, Metric, Picture, Stage, Tabreel } from "../client";
+import type { Clip, ErrorCode, EventOf, FinishedSegment, GenerateRequest, Job, JobEvent } from "../client";
+import type { Metric, Picture, Stage, Tabreel } from "../client";
+import { isLive } from "../core/inputs";
 import { stayAwake } from "./wake-lock";
 
 export type Phase = "download" | Stage;
@@ -11,7 +13,10 @@ export interface PhaseState {
 }
 
 const WAITING: PhaseState = { status: "waiting", share: 0, detail: "" };
-const OF_A_SEGMENT = { picture: WAITING, encode: WAITING, denoise: WAITING, decode: WAITING };
+const OF_A_SEGMENT = { audio: WAITING, picture: WAITING, encode: WAITING, denoise: WAITING, decode: WAITING };
+
+/** An hour of speech would have a hundred thousand. */
+const MOST_METRICS = 2000;
 
 function done(detail: string): PhaseState {
   return { status: "done", share: 1, detail };
@@ -23,7 +28,11 @@ export class Run {
   phases = $state<Record<Phase, PhaseState>>({ download: WAITING, text: WAITING, ...OF_A_SEGMENT });
   /** Only in a clip of several. */
   segment = $state.raw<{ index: number; count: number }>();
-  finishedSegments = $state.raw<Blob[]>([]);
+  finishedSegments = $state.raw<FinishedSegment[]>([]);
+  /** Only with live sound. */
+  lag = $state.raw<EventOf<"lag">>();
+  /** How far its segments have been played, which is where the whole clip goes on. */
+  playedSeconds = 0;
   device = $state("");
   /** Why it has not started, if another job is in its way. */
   waiting = $state("");
@@ -47,12 +56,30 @@ export class Run {
   ) {
     this.job = reel.generate(request, { signal: this.abort.signal });
     stayAwake(this.abort.signal);
-    this.ended = this.follow().finally(() => this.abort.abort());
+    this.ended = this.follow().finally(() => {
+      this.abort.abort();
+      this.stopListening();
+    });
   }
 
-  /** Most jobs encode no picture and no frames. */
+  get isLive(): boolean {
+    return isLive(this.request.audio);
+  }
+
+  /** Most jobs encode no sound, no picture and no frames. One that listens reads no text. */
   shows(phase: Phase): boolean {
-    return (phase !== "picture" && phase !== "encode") || this.stagesSeen.includes(phase);
+    if (phase === "text") return !this.stagesSeen.includes("audio");
+    return (phase !== "audio" && phase !== "picture" && phase !== "encode") || this.stagesSeen.includes(phase);
+  }
+
+  played(seconds: number): void {
+    this.playedSeconds = seconds;
+  }
+
+  /** What has been heard is still made. */
+  stopListening(): void {
+    const { audio } = this.request;
+    if (audio instanceof MediaStream) for (const track of audio.getTracks()) track.stop();
   }
 
   togglePause(): void {
@@ -110,12 +137,18 @@ export class Run {
         this.phases[event.stage] = { status: "running", share: event.done / event.total, detail };
         break;
       }
-      case "segment":
+      case "segment": {
+        const { index, start = 0, video } = event;
         this.segment = event;
         if (event.status === "started") Object.assign(this.phases, OF_A_SEGMENT);
         // After a retry, the finished segments are told of again.
-        if (event.index === 0) this.finishedSegments = [];
-        if (event.video) this.finishedSegments = [...this.finishedSegments, event.video];
+        if (video && index > (this.finishedSegments.at(-1)?.index ?? -1))
+          this.finishedSegments = [...this.finishedSegments, { index, start, video }];
+        break;
+      }
+      case "lag":
+        this.lag = event;
+        if (!event.listening) this.stopListening();
         break;
       case "preview":
         this.preview = event;
@@ -125,7 +158,7 @@ export class Run {
         break;
       case "metric": {
         const { type, ...metric } = event;
-        this.metrics = [...this.metrics, metric];
+        this.metrics = [...this.metrics.slice(-MOST_METRICS), metric];
         break;
       }
       case "step":

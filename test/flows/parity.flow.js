@@ -1,16 +1,20 @@
-/** Starting from pictures and clips: each network in Chromium, against upstream. */
+/** Starting from pictures, clips and sound: each network in Chromium, against upstream. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { openBrowser, openHarness, serve, WASM, WEBGPU } from "../support/browser";
-import { editingCases, editingPacks } from "../support/editing-cases";
+import { cataloguePack, editingCases, editingPacks } from "../support/editing-cases";
 import { relativeError } from "../support/measure";
+import { talkCases } from "../support/talk-cases";
 
 let browser, host;
 beforeAll(async () => {
-  [host, browser] = [await serve(await editingPacks()), await openBrowser()];
+  [host, browser] = [
+    await serve({ ...(await editingPacks()), flashhead: await cataloguePack("flashhead") }),
+    await openBrowser(),
+  ];
 });
 afterAll(() => Promise.all([browser.close(), host.close()]));
 
-const cases = await editingCases();
+const cases = [...(await editingCases()), ...(await talkCases()).map((rest) => rest.toSpliced(1, 0, "flashhead"))];
 
 describe.each([
   ["wasm", WASM],

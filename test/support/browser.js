@@ -7,9 +7,9 @@ export const WASM = { backend: "wasm" };
 export const WEBGPU = { backend: "webgpu", subgroups: false, fusedAttention: true };
 
 /** The same adapter on every machine, with or without a GPU. No name resolves but `lan.test`, a stand-in for a LAN address. */
-export function openBrowser(profile = "") {
+export function openBrowser(profile = "", flags = []) {
   const rules = "MAP lan.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost";
-  return launchChrome(profile, ["--use-webgpu-adapter=swiftshader", `--host-resolver-rules=${rules}`]);
+  return launchChrome(profile, ["--use-webgpu-adapter=swiftshader", `--host-resolver-rules=${rules}`, ...flags]);
 }
 
 export function serve(packs, app = inject("harness")) {

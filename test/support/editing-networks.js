@@ -1,9 +1,11 @@
-/** Runs the networks that start from pictures, on any runtime. Node and the harness share it, so it gives plain arrays. */
+/** Runs the networks that start from pictures and sound, on any runtime. Node and the harness share it, so it gives plain arrays. */
+import { windowBefore } from "../../src/conditioning/audio-window";
 import { encodersOf } from "../../src/core/manifest";
 import { Dit } from "../../src/stages/dit";
 import { clipPixels, encodePicture } from "../../src/stages/encode-picture";
 import { Encoder } from "../../src/stages/encoder";
 import { Interpolator } from "../../src/stages/interpolate";
+import { loadAudioEncoder, loadListener } from "../../src/stages/listen";
 
 const ignore = () => {};
 const floats = (tensor) => tensor && { shape: tensor.shape, data: Float32Array.from(tensor.data) };
@@ -14,7 +16,29 @@ function pictureOf([height, width], data) {
   return { width, height, pixels: pixels.map((_, i) => (i % 4 < 3 ? 255 * data[3 * (i >> 2) + (i % 4)] : 255)) };
 }
 
+async function tokensOf(runtime, read, { parts, fps }, { samples, end }) {
+  const listen = await loadListener(runtime, read, { ...parts, fps, latentFrames: 9 });
+  return listen(await windowBefore({ file: new Blob([Int16Array.from(samples)]), rate: 16_000, channels: 1 }, end));
+}
+
 export const NETWORKS = {
+  /** With as many frames as it has features, so that none is interpolated. */
+  async wav2vec2(runtime, read, { parts }, { samples, layers }) {
+    const lengths = { samples: samples.shape[0], frames: layers.shape[1] };
+    const encode = await loadAudioEncoder(runtime, read, parts.audio, lengths);
+    return (await encode(floats(samples))).flatMap(({ data }) => [...data]);
+  },
+
+  /** The first `width` values of each token. */
+  async adapter(runtime, read, manifest, { speech, width }) {
+    const { shape, data } = await tokensOf(runtime, read, manifest, speech);
+    return [...data].filter((_, i) => i % shape[1] < width);
+  },
+
+  async talk(runtime, read, manifest, { speech, ...input }) {
+    return NETWORKS.dit(runtime, read, manifest, { ...input, text: await tokensOf(runtime, read, manifest, speech) });
+  },
+
   async encoder(runtime, read, manifest, { kind, frames, bands }) {
     const [count, height, width] = frames.shape;
     const part = encodersOf(manifest).find((encoder) => encoder.kind === kind);

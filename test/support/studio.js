@@ -77,8 +77,8 @@ export async function drop(page, bytes, name) {
   await page.dispatchEvent("main", "drop", { dataTransfer });
 }
 
-export async function choose(page, button, files) {
-  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(page, button)]);
+export async function choose(page, button, files, scope = page) {
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(scope, button)]);
   await chooser.setFiles(files);
 }
 

@@ -1,0 +1,37 @@
+import { inTurn } from "../core/runtime";
+import { range, type Tensor } from "../core/tensor";
+import type { Keyed } from "./make-segment";
+import { PROMPTS_AT_ONCE, type JobPlan } from "./plan";
+import { keyOf, runStage, type Workbench } from "./run-stage";
+
+const MOST_WORDS_LISTED = 8;
+
+/** The text stage. Gives each of the job's prompts its embedding. */
+export async function readPrompts(
+  { manifest, prompts, passes }: JobPlan,
+  bench: Workbench,
+): Promise<Map<string, Keyed<Tensor>>> {
+  const { tokenizer, text: encoder, dit } = manifest.parts;
+  const model = { tokenizer, encoder, maxLength: dit.config.textLength };
+  const keys = await Promise.all(prompts.map((prompt) => keyOf(bench, "text", { ...model, prompt })));
+  const texts = await runStage(bench, "text", keys, async (onProgress, missing) => {
+    const lots = await inTurn(range(Math.ceil(missing.length / PROMPTS_AT_ONCE)), (lot) => {
+      const some = missing.slice(lot * PROMPTS_AT_ONCE, (lot + 1) * PROMPTS_AT_ONCE);
+      return bench.stages.encodeText({ ...model, prompts: some.map((index) => prompts[index]) }, onProgress);
+    });
+    return lots.flat();
+  });
+  for (const [index, { tokens, unknownWords }] of texts.entries()) {
+    const which = index === 0 ? "prompt" : index < passes ? "negative prompt" : "prompt of a later segment";
+    if (tokens > model.maxLength) {
+      const message = `The ${which} has ${tokens} tokens, and only the first ${model.maxLength} are used.`;
+      bench.emit({ type: "notice", code: "prompt-cut", message });
+    }
+    if (unknownWords.length > 0) {
+      const words = unknownWords.slice(0, MOST_WORDS_LISTED).join(" ");
+      const message = `${manifest.title} does not know these words of the ${which}: ${words}`;
+      bench.emit({ type: "notice", code: "unknown-words", message });
+    }
+  }
+  return new Map(prompts.map((prompt, index) => [prompt, { key: keys[index], value: texts[index].embedding }]));
+}
