@@ -86,10 +86,13 @@ const cli = {
     target: "node20",
     outDir: path("dist"),
     emptyOutDir: false,
-    rolldownOptions: { input: path("server/cli.ts"), output: { chunkFileNames: "cli-[name].js" } },
+    rolldownOptions: {
+      input: { cli: path("server/cli.ts"), executor: path("server/worker/executor-main.ts") },
+      output: { chunkFileNames: "cli-[name].js" },
+    },
   },
-  // The CLI shares the graph builder with the app, and users do not install the app's libraries.
-  ssr: { noExternal: ["@bufbuild/protobuf"] },
+  // The CLI shares the graph builder and the stages with the app, and users do not install the app's libraries.
+  ssr: { noExternal: ["@bufbuild/protobuf", "@huggingface/tokenizers", "entities", "eventsource-parser"] },
 } satisfies UserConfig;
 
 export default defineConfig(({ isSsrBuild, mode }) => {

@@ -4,6 +4,7 @@ import type { ModelCard } from "../src/core/manifest";
 import { range } from "../src/core/tensor";
 import { quote } from "../src/core/validate";
 import { readClipConfig, readingClip } from "./convert/diffusers";
+import { enhancerRecipe } from "./convert/language";
 import { LISTENING_RECIPE, listeningParts } from "./convert/listening";
 import { clipPart, ditPart, fullDecoderPart, fullEncoderPart, QUANTIZATIONS, rifeRecipe } from "./convert/recipe";
 import { textPart, tinyDecoderPart, tinyEncoderPart, tokenizerPart, vacePart } from "./convert/recipe";
@@ -21,6 +22,7 @@ const FUN = "alibaba-pai/Wan2.1-Fun-V1.1-1.3B-InP";
 const CLIP = "Wan-AI/Wan2.1-I2V-14B-480P-Diffusers";
 const RIFE = "hzwer/RIFE";
 const FLASHHEAD = "Soul-AILab/SoulX-FlashHead-1_3B";
+const ENHANCER = "HuggingFaceTB/SmolLM2-360M-Instruct";
 const WAV2VEC2 = "facebook/wav2vec2-base-960h";
 
 /** The model's own default, which it was tuned with. */
@@ -133,6 +135,10 @@ export const CATALOGUE = new Map<string, Entry | OtherEntry>([
   ],
   ["flashhead", FLASHHEAD_ENTRY],
   ["rife", { title: "RIFE frame interpolation", recipe: (hub) => rifeRecipe(hub(RIFE)("RIFEv4.26_0921.zip"), RIFE) }],
+  [
+    "enhancer",
+    { title: "Prompt enhancer", recipe: (hub) => enhancerRecipe(hub(ENHANCER), creditsFor([ENHANCER])[0], 8) },
+  ],
 ]);
 
 export function catalogueEntry(id: string): Entry | OtherEntry {

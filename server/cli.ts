@@ -6,13 +6,14 @@ import { toTabreelError, type ErrorCode } from "../src/core/errors";
 import { CATALOGUE } from "./catalogue";
 import { convert } from "./commands/convert";
 import { doctor, type DoctorOptions } from "./commands/doctor";
+import { enhance, type EnhanceFlags } from "./commands/enhance";
 import { exportSite } from "./commands/export";
 import { generate, type GenerateFlags } from "./commands/generate";
 import { listModels, removeModel, verifyModels } from "./commands/models";
 import { pull } from "./commands/pull";
 import { serve, type ServeOptions } from "./commands/serve";
 import { QUANTIZATIONS, type Quantization } from "./convert/recipe";
-import { homeFolder } from "./files";
+import { defaultStore, homeFolder } from "./files";
 import { terminalReporter, type Reporter } from "./reporter";
 
 const EXIT = { done: 0, failed: 1, badRequest: 2, interrupted: 130 };
@@ -33,6 +34,13 @@ function modelsOption(): Option {
     .argParser((dir) => resolve(dir));
 }
 
+function tokenOption(description: string): Option {
+  return new Option("--token <token>", description).env("TABREEL_TOKEN");
+}
+
+const STORE_HELP = "the folder, or s3://BUCKET/PREFIX, that the server and the workers share";
+const ENHANCER_HELP = "an installed enhancer, or the URL of an OpenAI-compatible API";
+
 function buildProgram(reporter: Reporter): Command {
   const program = new Command("tabreel")
     .description(manifest.description)
@@ -48,7 +56,29 @@ function buildProgram(reporter: Reporter): Command {
     .addOption(modelsOption())
     .option("--pull <id>", "first pull this model, if it is not installed")
     .option("--embed-origin <origin>", "let only this site embed the widget; can be repeated", repeated)
+    .option("--redis <url>", "also take jobs, for the workers on this Redis or Valkey")
+    .addOption(tokenOption("the main token of the job routes"))
+    .option("--store <dir|url>", STORE_HELP, defaultStore())
+    .option("--expire <seconds>", "how long tensors and finished jobs are kept (default: 21600)", number)
+    .option("--max-queue <n>", "the jobs that can wait in one queue (default: 100)", number)
+    .option("--max-body <mb>", "the size of a job (default: 256)", number)
+    .option("--max-rate <n>", "the main token's jobs in a minute (default: 6000)", number)
     .action((options: ServeOptions) => serve(options, reporter));
+
+  program
+    .command("worker")
+    .description("run stages for a server's callers")
+    .requiredOption("--redis <url>", "the server's Redis or Valkey")
+    .option("--stages <list>", "any of text, audio, picture, encode and denoise", "text,denoise")
+    .option("--model <id>", "a model to run; can be repeated (default: all that are installed)", repeated)
+    .option("--store <dir|url>", STORE_HELP, defaultStore())
+    .option("--backend <name>", "auto, webgpu or native", "auto")
+    .option("--gpu <name>", "a part of the name of the adapter to use")
+    .option("--precision <name>", "auto, fp32 or fp16", "auto")
+    .option("--threads <n>", "for the native runtime; 0 is one for each core", number, 0)
+    .option("--memory <gb>", "what each stage stays within", number, 4)
+    .addOption(modelsOption())
+    .action(async (flags: unknown) => (await import("./commands/worker")).worker(flags, reporter));
 
   program
     .command("generate")
@@ -56,6 +86,10 @@ function buildProgram(reporter: Reporter): Command {
     .option("--model <id|dir>", "an installed model, a pack or a Diffusers folder", "starter")
     .option("--prompt <text>", "what to show")
     .option("--negative-prompt <text>", "what to avoid, when guidance is above 1")
+    .option("--enhance", "have the enhancer write the prompt out first")
+    .option("--enhancer <id|url>", ENHANCER_HELP)
+    .option("--enhancer-model <name>", "the model to ask that API for")
+    .option("--lora <file[:strength]>", "a LoRA's safetensors file; can be repeated", repeated)
     .option("--size <WxH>", "in pixels")
     .option("--frames <n>", "the length", number)
     .option("--steps <n>", "denoising steps", number)
@@ -92,7 +126,11 @@ function buildProgram(reporter: Reporter): Command {
     .option("--backend <name>", "auto, webgpu or wasm")
     .option("--precision <name>", "auto, fp32 or fp16")
     .option("--memory <gb>", "the GPU memory to stay within (default: 4; 2 is the low-memory mode)", number)
-    .option("--out <path>", "a .mp4 file, or a folder for PNG frames")
+    .option("--remote <url>", "run some stages on this server")
+    .addOption(tokenOption("that server's token"))
+    .option("--remote-stages <list>", "any of text, audio, picture, encode and denoise (default: text,denoise)")
+    .option("--batch <file>", "many jobs: JSON Lines, CSV, or one prompt a line. Other flags are their defaults")
+    .option("--out <path>", "a .mp4 file, or a folder for PNG frames or a batch's clips")
     .option("--omit-prompt", "keep the prompts out of the settings in the MP4")
     .option("--log <file>", "append the job's metrics as JSON Lines")
     .option("--visdom <url>", "chart them on a Visdom server")
@@ -100,6 +138,18 @@ function buildProgram(reporter: Reporter): Command {
     .option("--json", "print the result as JSON")
     .addOption(modelsOption())
     .action((flags: GenerateFlags) => generate(flags, reporter));
+
+  program
+    .command("enhance")
+    .description("turn a few words into a detailed prompt")
+    .argument("<prompt>")
+    .option("--seed <n>", "random if not given", number)
+    .option("--enhancer <id|url>", ENHANCER_HELP)
+    .option("--enhancer-model <name>", "the model to ask that API for")
+    .option("--backend <name>", "auto, webgpu or wasm")
+    .option("--json", "print both prompts and the seed as JSON")
+    .addOption(modelsOption())
+    .action((prompt: string, flags: EnhanceFlags) => enhance(prompt, flags, reporter));
 
   program
     .command("pull")
@@ -110,7 +160,7 @@ function buildProgram(reporter: Reporter): Command {
 
   program
     .command("convert")
-    .description("make a pack from a Diffusers folder or a RIFE checkpoint")
+    .description("make a pack from a Diffusers folder, a RIFE checkpoint or an instruct model")
     .argument("<source>")
     .requiredOption("--out <dir>", "the pack's folder")
     .addOption(

@@ -16,6 +16,11 @@ export function homeFolder(): string {
     : join(XDG_CACHE_HOME ? resolve(XDG_CACHE_HOME) : join(homedir(), ".cache"), "tabreel");
 }
 
+/** Where a server and the workers on its machine leave tensors for each other. */
+export function defaultStore(): string {
+  return join(homeFolder(), "tensors");
+}
+
 export async function hashFile(path: string, algorithm = "sha256", prefix = ""): Promise<string> {
   const hash = createHash(algorithm).update(prefix);
   for await (const chunk of createReadStream(path, { highWaterMark: 2 ** 22 })) hash.update(chunk as Buffer);

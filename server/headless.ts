@@ -4,15 +4,16 @@ import type { Page } from "playwright-core";
 import type { Capabilities } from "../src/core/capabilities";
 import { fromOutcome } from "../src/core/errors";
 import type { Emit } from "../src/core/events";
-import type { InputField } from "../src/core/inputs";
+import { mapFiles } from "../src/core/request-files";
 import { inTurn } from "../src/core/runtime";
 import { range } from "../src/core/tensor";
-import type { HeadlessGlobals, PlainRequest } from "../src/headless/protocol";
-import type { DevicePlan, Plan } from "../src/pipeline/plan";
+import type { Attachment, HeadlessGlobals, PageOptions, PlainRequest } from "../src/headless/protocol";
+import type { DevicePlan, Plan, Settings } from "../src/pipeline/plan";
 import type { OutputFormat } from "../src/stages/types";
 import { launchChrome } from "./chrome";
 import { APP_FOLDER, homeFolder } from "./files";
 import { startHost } from "./host";
+import { isFound } from "./input-files";
 import type { Packs } from "./library";
 
 /** The host's port changes with each run. Under this one name, the page finds its cache again. */
@@ -25,20 +26,36 @@ declare const tabreel: HeadlessGlobals["tabreel"];
 export type Generate = (request: PlainRequest, format: OutputFormat) => Promise<Buffer[]>;
 export type PlanOnDevice = (request: PlainRequest, format: OutputFormat) => Promise<DevicePlan>;
 
-/** Paths on this disk, by the request's field. */
-export type InputFiles = Partial<Record<InputField, string[]>>;
-/** Gives the page these files for all later jobs, and says what a request would make of them. */
-export type Outline = (request: PlainRequest, format: OutputFormat, files: InputFiles) => Promise<Plan>;
+export interface HeadlessApp {
+  /** Gives the page the files that were found for a request. It reads them where they lie, so none is copied. */
+  attach(request: object): Promise<PlainRequest>;
+  outline(request: PlainRequest, format: OutputFormat): Promise<Plan>;
+  plan: PlanOnDevice;
+  enhance(prompt: string, options: Pick<PlainRequest, "seed" | "backend">): Promise<string>;
+  prepareBatch(requests: PlainRequest[]): Promise<PlainRequest[]>;
+  generate: Generate;
+  settings(): Promise<Settings | undefined>;
+}
 
-/** The browser reads the files where they lie, so a large clip is never copied. */
-async function outlineIn(page: Page, ...[request, format, files]: Parameters<Outline>): Promise<Plan> {
-  for (const [field, paths] of Object.entries(files)) {
+function appIn(page: Page): HeadlessApp {
+  const attachments = new Map<string, Attachment>();
+  async function attach(paths: string[]): Promise<Attachment> {
+    const known = attachments.get(JSON.stringify(paths));
+    if (known) return known;
     await page.setInputFiles("input", paths, { timeout: 0 });
-    await page.evaluate((field) => tabreel.attach(field), field as InputField);
+    attachments.set(JSON.stringify(paths), await page.evaluate(() => tabreel.attach()));
+    return attach(paths);
   }
-  return fromOutcome(
-    await page.evaluate(({ request, format }) => tabreel.outline(request, format), { request, format }),
-  );
+  return {
+    attach: (request) =>
+      mapFiles(request as PlainRequest, (source) => (isFound(source) ? attach(source.paths) : source)),
+    outline: async (...job) => fromOutcome(await page.evaluate((job) => tabreel.outline(...job), job)),
+    plan: async (...job) => fromOutcome(await page.evaluate((job) => tabreel.plan(...job), job)),
+    enhance: async (...job) => fromOutcome(await page.evaluate((job) => tabreel.enhance(...job), job)),
+    prepareBatch: async (requests) => fromOutcome(await page.evaluate((all) => tabreel.prepareBatch(all), requests)),
+    generate: (request, format) => generateIn(page, request, format),
+    settings: () => page.evaluate(() => tabreel.settings()),
+  };
 }
 
 async function generateIn(page: Page, request: PlainRequest, format: OutputFormat): Promise<Buffer[]> {
@@ -46,6 +63,10 @@ async function generateIn(page: Page, request: PlainRequest, format: OutputForma
   return inTurn(range(fromOutcome(outcome)), async (index) =>
     Buffer.from(await page.evaluate((index) => tabreel.readFile(index), index), "base64"),
   );
+}
+
+async function leave(page: Page | undefined, { remote }: PageOptions): Promise<void> {
+  if (remote) await page?.evaluate(() => tabreel.close()).catch(() => undefined);
 }
 
 export async function withHeadlessApp<T>(
@@ -56,32 +77,34 @@ export async function withHeadlessApp<T>(
     generate: Generate,
     plan: PlanOnDevice,
     capabilities: () => Promise<Capabilities>,
-    outline: Outline,
+    app: HeadlessApp,
   ) => Promise<T>,
+  options: PageOptions = {},
 ): Promise<T> {
   const host = await startHost({ app: APP_FOLDER, packs: () => packs, onError: console.error });
   try {
-    // The browser can reach our host and nothing else.
-    const flags = [`--host-resolver-rules=MAP ${HOST_NAME} ${new URL(host.url).host}, MAP * ~NOTFOUND`];
+    // The browser can reach our host, any server that was named, and nothing else.
+    const server = options.remote ? `, EXCLUDE ${new URL(options.remote.url).hostname.replace(/^\[|\]$/g, "")}` : "";
+    const flags = [`--host-resolver-rules=MAP ${HOST_NAME} ${new URL(host.url).host}, MAP * ~NOTFOUND${server}`];
     // Only one browser can hold a profile, so a second run at the same time gets a temporary one.
     const browser = await launchChrome(join(homeFolder(), "browser"), flags).catch(() => launchChrome("", flags));
-    const close = (): void => void browser.close().catch(() => undefined);
+    // Leaving the page first lets it cancel what it has running on a server.
+    const close = (): void =>
+      void leave(browser.pages().at(0), options)
+        .then(() => browser.close())
+        .catch(() => undefined);
     signal.addEventListener("abort", close);
     try {
       signal.throwIfAborted();
       const page = browser.pages().at(0) ?? (await browser.newPage());
       await page.exposeFunction("onTabreelEvent", emit);
       await page.goto(`http://${HOST_NAME}/headless.html`, { timeout: 0 });
-      const plan: PlanOnDevice = async (...job) => fromOutcome(await page.evaluate((job) => tabreel.plan(...job), job));
-      const capabilities = (): Promise<Capabilities> => page.evaluate(() => tabreel.capabilities());
-      return await use(
-        (request, format) => generateIn(page, request, format),
-        plan,
-        capabilities,
-        (...job) => outlineIn(page, ...job),
-      );
+      await page.evaluate((options) => tabreel.open(options), options);
+      const app = appIn(page);
+      return await use(app.generate, app.plan, () => page.evaluate(() => tabreel.capabilities()), app);
     } finally {
       signal.removeEventListener("abort", close);
+      if (signal.aborted) await leave(browser.pages().at(0), options);
       await browser.close();
     }
   } finally {

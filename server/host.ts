@@ -35,6 +35,13 @@ export interface HostOptions {
   onError: (error: unknown) => void;
   /** The origins whose pages may put ours in a frame. Any may, if there are none. */
   embedders?: readonly string[];
+  api?: Api | undefined;
+}
+
+/** Further routes, which see to their own headers and errors. */
+export interface Api {
+  owns(path: string): boolean;
+  handle(request: IncomingMessage, response: ServerResponse): Promise<void>;
 }
 
 export interface Host {
@@ -86,6 +93,7 @@ async function sendIndex(
 
 async function route(request: IncomingMessage, response: ServerResponse, options: HostOptions): Promise<void> {
   const [path] = (request.url ?? "/").split("?");
+  if (options.api?.owns(path)) return options.api.handle(request, response);
   const forPacks = path.startsWith("/models/");
   const headers = {
     "X-Content-Type-Options": "nosniff",
@@ -98,6 +106,11 @@ async function route(request: IncomingMessage, response: ServerResponse, options
   };
   for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
 
+  // So that a page on another site can read that this server takes no jobs.
+  if (path.startsWith("/api/"))
+    response
+      .setHeader("Access-Control-Allow-Origin", "*")
+      .setHeader("Access-Control-Allow-Headers", "Authorization, *");
   if (request.method === "OPTIONS") return void response.writeHead(204).end();
   if (request.method !== "GET" && request.method !== "HEAD")
     return refuse(response, 405, { Allow: "GET, HEAD, OPTIONS" });

@@ -1,25 +1,31 @@
-/** Finds the files that `generate`'s flags name, and downloads those that are URLs. */
+/** Finds the files that a request names, and downloads those that are URLs. */
 import { accessSync, constants, createWriteStream, readdirSync, statSync } from "node:fs";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { TabreelError } from "../src/core/errors";
-import { INPUT_FIELDS, MaskDrawing, type InputField } from "../src/core/inputs";
-import { inTurn } from "../src/core/runtime";
+import { MaskDrawing } from "../src/core/inputs";
+import { mapFiles, type FileField } from "../src/core/request-files";
 import { parseJson, validate } from "../src/core/validate";
 import { fetchMedia } from "../src/net/fetch-media";
-import type { InputFiles } from "./headless";
 
-export type InputFlags = { [Field in InputField]?: (Field extends "references" ? string[] : string) | undefined };
+/** In a request, in the place of a file's or a folder's name. */
+export interface Found {
+  paths: string[];
+}
 
-const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
+export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
-function refuse(field: InputField, path: string, problem: string): never {
+export function isFound(source: unknown): source is Found {
+  return typeof source === "object" && source !== null && "paths" in source;
+}
+
+function refuse(field: FileField, path: string, problem: string): never {
   throw new TabreelError("invalid-request", `${field}: ${JSON.stringify(path)} ${problem}.`);
 }
 
-function filesAt(field: InputField, path: string): string[] {
+function filesAt(field: FileField, path: string): string[] {
   const stats = statSync(path, { throwIfNoEntry: false }) ?? refuse(field, path, "does not exist");
   try {
     accessSync(path, constants.R_OK);
@@ -34,35 +40,39 @@ function filesAt(field: InputField, path: string): string[] {
 }
 
 /** A mask that was drawn, as the app saves it. */
-export async function readDrawing(mask: string | undefined): Promise<MaskDrawing | undefined> {
-  if (mask === undefined || isUrl(mask) || !/\.json$/i.test(mask)) return undefined;
-  const text = (await readFile(filesAt("mask", mask)[0], "utf8")).replace(/^\uFEFF/, "");
-  return validate(MaskDrawing, parseJson(text, "invalid-request", mask), "invalid-request", mask);
+async function readDrawing(path: string): Promise<MaskDrawing> {
+  const text = (await readFile(filesAt("mask", path)[0], "utf8")).replace(/^\uFEFF/, "");
+  return validate(MaskDrawing, parseJson(text, "invalid-request", path), "invalid-request", path);
 }
 
-/** Downloads last as long as `use` does. */
-export async function withInputFiles<T>(
-  flags: InputFlags,
-  signal: AbortSignal,
-  use: (files: InputFiles) => Promise<T>,
-): Promise<T> {
-  const downloads: string[] = [];
-  async function download(url: string): Promise<string[]> {
-    const file = await fetchMedia(url, undefined, signal);
-    downloads.push(await mkdtemp(join(tmpdir(), "tabreel-input-")));
-    const path = join(downloads[downloads.length - 1], file.name.replace(/[^\w.-]|^\.*$/g, "_").slice(-100));
-    await pipeline(file.stream(), createWriteStream(path));
-    return [path];
+/** Its downloads last until it is closed. */
+export class InputFiles {
+  private readonly downloads = new Map<string, string>();
+  private readonly folders: string[] = [];
+
+  constructor(private readonly signal: AbortSignal) {}
+
+  /** Puts what each name stands for in its place. Names start from `folder`, if there is one. */
+  find<Request extends object>(request: Request, folder?: string): Promise<Request> {
+    return mapFiles(request, async (source, field): Promise<unknown> => {
+      if (typeof source !== "string") return source;
+      if (isUrl(source)) return { paths: [this.downloads.get(source) ?? (await this.download(source))] };
+      const path = folder === undefined ? source : resolve(folder, source);
+      return field === "mask" && /\.json$/i.test(path) ? readDrawing(path) : { paths: filesAt(field, path) };
+    });
   }
-  try {
-    const files: InputFiles = {};
-    for (const field of INPUT_FIELDS) {
-      const given = [flags[field] ?? []].flat();
-      const found = await inTurn(given, async (place) => (isUrl(place) ? download(place) : filesAt(field, place)));
-      if (found.length > 0) files[field] = found.flat();
-    }
-    return await use(files);
-  } finally {
-    await Promise.all(downloads.map((folder) => rm(folder, { recursive: true, force: true })));
+
+  async close(): Promise<void> {
+    await Promise.all(this.folders.map((folder) => rm(folder, { recursive: true, force: true })));
+  }
+
+  private async download(url: string): Promise<string> {
+    const file = await fetchMedia(url, undefined, this.signal);
+    const folder = await mkdtemp(join(tmpdir(), "tabreel-input-"));
+    this.folders.push(folder);
+    const path = join(folder, file.name.replace(/[^\w.-]|^\.*$/g, "_").slice(-100));
+    await pipeline(file.stream(), createWriteStream(path));
+    this.downloads.set(url, path);
+    return path;
   }
 }

@@ -4,6 +4,7 @@ import type { Reporter } from "./reporter";
 import type { Sink } from "./sinks";
 
 const STAGE_NAMES: Record<Stage, string> = {
+  enhance: "Enhancing the prompt",
   text: "Encoding the prompt",
   audio: "Listening",
   picture: "Encoding the picture",
@@ -29,9 +30,13 @@ export class Journal {
     } else if (event.type === "notice") {
       this.notices.push({ code: event.code, message: event.message });
       this.reporter.say(`Note: ${event.message}`);
+    } else if (event.type === "download") {
+      this.reporter.progress("Downloading the weights", event.loaded, event.total);
     } else if (event.type === "progress") {
       this.reporter.progress(
-        event.task === "loading" ? "Loading the DiT" : STAGE_NAMES[event.stage],
+        event.task === "loading"
+          ? `Loading the ${event.stage === "enhance" ? "enhancer" : "DiT"}`
+          : STAGE_NAMES[event.stage],
         event.done,
         event.total,
       );

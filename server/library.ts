@@ -1,6 +1,6 @@
 /** The packs on this disk: those in a models folder, and the ones that come with the app. */
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { open, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import * as v from "valibot";
 import { TabreelError } from "../src/core/errors";
@@ -16,6 +16,7 @@ import {
 } from "../src/core/manifest";
 import { ModelId } from "../src/core/request";
 import { quote } from "../src/core/validate";
+import type { Bytes } from "../src/core/tensor";
 import { CATALOGUE } from "./catalogue";
 import { APP_FOLDER, hashFile } from "./files";
 import type { Reporter } from "./reporter";
@@ -75,6 +76,17 @@ export async function summarize(packs: Packs, onBroken: (error: unknown) => void
 
 export function blobPath(pack: string, blob: BlobRef): string {
   return join(pack, "blobs", blob.sha256);
+}
+
+export function packReader(pack: string): (blob: BlobRef, start: number, end: number) => Promise<Bytes> {
+  return async (blob, start, end) => {
+    const damaged = (): never => {
+      throw new TabreelError("invalid-pack", `blob ${blob.sha256} is missing or cut short.`);
+    };
+    const [file, bytes] = [await open(blobPath(pack, blob)).catch(damaged), new Uint8Array(end - start)];
+    const { bytesRead } = await file.read(bytes, 0, bytes.length, start).finally(() => file.close());
+    return bytesRead === bytes.length ? bytes : damaged();
+  };
 }
 
 export async function isIntact(pack: string, blob: BlobRef): Promise<boolean> {

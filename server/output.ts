@@ -52,3 +52,11 @@ export class Output {
     });
   }
 }
+
+export async function writeWhole(path: string, contents: Buffer | string): Promise<void> {
+  await withScratchFolder(path, async (scratch) => {
+    await writeFile(join(scratch, "file"), contents);
+    await mkdir(dirname(path), { recursive: true });
+    await rename(join(scratch, "file"), path);
+  });
+}

@@ -5,10 +5,12 @@
 import { expose, releaseProxy, transfer, type Remote } from "comlink";
 import { timePasses } from "../src/bench/time-passes";
 import { windowBefore } from "../src/conditioning/audio-window";
-import { firstFrame } from "../src/conditioning/scene";
+import { firstFrame, knownFrames, readPicture, referenceFrame } from "../src/conditioning/scene";
+import { sha256 } from "../src/core/bytes";
 import { toOutcome, type Outcome } from "../src/core/errors";
-import type { Device, Runtime } from "../src/core/runtime";
+import { inTurn, type Device, type Runtime } from "../src/core/runtime";
 import type { Spool } from "../src/core/spool";
+import type { Bytes, Picture, Tensor } from "../src/core/tensor";
 import { joinMp4s } from "../src/media/join";
 import { inspect, inspectSound, readPictures } from "../src/media/read";
 import { decodeSound } from "../src/media/read-sound";
@@ -22,9 +24,10 @@ import { layerNorms } from "../src/stages/dit-weights";
 import { clipPixels, encodePicture } from "../src/stages/encode-picture";
 import { encodeText } from "../src/stages/encode-text";
 import { Encoder } from "../src/stages/encoder";
+import { enhance } from "../src/stages/enhance";
 import { loadListener, type Listener } from "../src/stages/listen";
 import { paddedSize, steer } from "../src/stages/steer";
-import type { Site, StageWorkerApi, WorkerNews } from "../src/stages/types";
+import type { PictureInput, Site, StageWorkerApi, WorkerNews } from "../src/stages/types";
 import type { ReadBlob } from "../src/stages/weights";
 import { holdForLife } from "../src/storage/locks";
 import { openSpool } from "../src/storage/spools";
@@ -70,6 +73,10 @@ function releasing<T>(callbacks: unknown[], work: () => Promise<T>): Promise<Out
   });
 }
 
+async function picturePixels({ clip, scene }: PictureInput): Promise<Tensor> {
+  return clipPixels(clip.config, await firstFrame(scene, readPictures));
+}
+
 const api: StageWorkerApi = {
   findWrongKernel: (device) => toOutcome(async () => findWrongKernel(...(await withReference(device)))),
 
@@ -81,6 +88,11 @@ const api: StageWorkerApi = {
 
   inspect: (files, onlyPicture) => toOutcome(() => inspect(files, onlyPicture)),
 
+  enhance: (site, input, onProgress, onText) =>
+    toOutcome(async () => enhance(...(await enter(site)), input, onProgress, onText)),
+
+  hash: (file) => toOutcome(async () => sha256(new Uint8Array(await file.arrayBuffer()))),
+
   inspectSound: (file) => toOutcome(() => inspectSound(file)),
 
   decodeSound: (site, sound) => toOutcome(async () => decodeSound(sound, await openSpool(site.spoolFolder))),
@@ -91,10 +103,23 @@ const api: StageWorkerApi = {
       return listener(await windowBefore(input.pcm, input.end), onProgress);
     }),
 
-  encodePicture: (site, { clip, scene }, onProgress) =>
+  encodePicture: (site, input, onProgress) =>
+    toOutcome(async () => encodePicture(...(await enter(site)), input.clip, await picturePixels(input), onProgress)),
+
+  soundWindow: (_, { pcm, end }) => toOutcome(() => windowBefore(pcm, end)),
+
+  picturePixels: (_, input) => toOutcome(() => picturePixels(input)),
+
+  scenePixels: (_, { scene, references }) =>
     toOutcome(async () => {
-      const first = await firstFrame(scene, readPictures);
-      return encodePicture(...(await enter(site)), clip, clipPixels(clip.config, first), onProgress);
+      const bytesOf = ({ pixels }: Picture): Bytes => new Uint8Array(pixels.buffer);
+      const shown = await inTurn(references, async (media) =>
+        referenceFrame(await readPicture(media, readPictures), scene.size),
+      );
+      return {
+        frames: await Array.fromAsync(knownFrames(scene, readPictures), bytesOf),
+        references: shown.map(bytesOf),
+      };
     }),
 
   encode: (site, input, onProgress) =>
@@ -106,7 +131,14 @@ const api: StageWorkerApi = {
 
   async denoise(site, input, onProgress, onStep) {
     const outcome = await releasing([onProgress, onStep], async () => {
-      dit ??= await Dit.load(...(await enter(site)), input.dit, onProgress, input.layout?.residentLayers, input.vace);
+      dit ??= await Dit.load(
+        ...(await enter(site)),
+        input.dit,
+        onProgress,
+        input.layout?.residentLayers,
+        input.vace,
+        input.loras,
+      );
       return denoise(dit, input, onProgress, onStep);
     });
     return handOver(outcome, ({ data }) => data.buffer);

@@ -3,11 +3,21 @@ import { basename, dirname, join, resolve } from "node:path";
 import { fingerprint } from "../../src/core/bytes";
 import { buildPack, CONVERTER_REVISION } from "../convert/build-pack";
 import { CARD_FILE, COMPONENTS, diffusersRecipe, PORTRAIT_FILE } from "../convert/diffusers";
-import { rifeRecipe, type Quantization } from "../convert/recipe";
+import { enhancerRecipe } from "../convert/language";
+import { QUANTIZATIONS, rifeRecipe, type HelperRecipe, type Quantization, type Recipe } from "../convert/recipe";
 import { localFolder } from "../convert/source";
 import { homeFolder, replaceFolder, withScratchFolder } from "../files";
 import { assertDisposable, isPack } from "../library";
 import type { Reporter } from "../reporter";
+
+function recipeFor(source: string, quantization: Quantization): Promise<Recipe | HelperRecipe> | HelperRecipe {
+  if (statSync(source, { throwIfNoEntry: false })?.isFile() && /\.(pkl|zip)$/i.test(source))
+    return rifeRecipe(localFolder(dirname(source))(basename(source)), basename(source));
+  if (!["config.json", "tokenizer.json"].every((name) => existsSync(join(source, name))))
+    return diffusersRecipe(source, quantization);
+  const credit = { source: basename(resolve(source)), licence: "See its model card" };
+  return enhancerRecipe(localFolder(source), credit, QUANTIZATIONS[quantization].dit);
+}
 
 export async function convert(
   source: string,
@@ -16,10 +26,7 @@ export async function convert(
   reporter: Reporter,
 ): Promise<void> {
   assertDisposable(out);
-  const isFile = statSync(source, { throwIfNoEntry: false })?.isFile() && /\.(pkl|zip)$/i.test(source);
-  const recipe = isFile
-    ? rifeRecipe(localFolder(dirname(source))(basename(source)), basename(source))
-    : await diffusersRecipe(source, quantization);
+  const recipe = await recipeFor(source, quantization);
   await withScratchFolder(out, async (scratch) => {
     await buildPack(recipe, scratch, reporter);
     await replaceFolder(scratch, resolve(out));

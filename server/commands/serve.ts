@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { messageOf, TabreelError } from "../../src/core/errors";
 import { integerBetween, quote, validate } from "../../src/core/validate";
 import * as v from "valibot";
-import { APP_FOLDER } from "../files";
+import { APP_FOLDER, defaultStore } from "../files";
 import { startHost } from "../host";
 import { installedPacks } from "../library";
+import type { ApiOptions, openApi } from "../remote/api";
 import type { Reporter } from "../reporter";
 import { pull } from "./pull";
 
@@ -14,6 +15,33 @@ export interface ServeOptions {
   models: string;
   pull?: string;
   embedOrigin?: string[];
+  redis?: string;
+  token?: string;
+  store?: string;
+}
+
+const Limits = v.object({
+  maxQueue: v.optional(integerBetween(1, 1e6), 100),
+  maxRate: v.optional(integerBetween(1, 1e6), 6000),
+  maxBody: v.optional(integerBetween(1, 2000), 256),
+  expire: v.optional(integerBetween(1, 30 * 86_400), 6 * 3600),
+});
+/** A visitor's token is signed with it, and so lets whoever has one try guesses at leisure. */
+const SHORTEST_SAFE_TOKEN = 20;
+
+/** Its libraries load only with `--redis`. */
+async function openJobRoutes(
+  options: ServeOptions,
+  shared: Pick<ApiOptions, "packs" | "onError">,
+  reporter: Reporter,
+): ReturnType<typeof openApi> {
+  const { redis = "", token, store = defaultStore() } = options;
+  const { maxQueue: queue, maxRate: rate, maxBody, expire } = validate(Limits, options, "invalid-request");
+  if (!token) throw new TabreelError("invalid-request", "--redis needs --token, or TABREEL_TOKEN.");
+  if (token.length < SHORTEST_SAFE_TOKEN)
+    reporter.say("Note: So short a token can be guessed. Make one with: openssl rand -hex 24");
+  const limits = { queue, rate, expire, bodyBytes: 1e6 * maxBody };
+  return (await import("../remote/api")).openApi({ ...shared, redis, token, store, limits });
 }
 
 /** It goes into a header, so nothing but an origin gets through. */
@@ -36,8 +64,10 @@ export async function serve(options: ServeOptions, reporter: Reporter): Promise<
   if (options.pull !== undefined && !packs().has(options.pull)) await pull(options.pull, models, reporter);
 
   const onError = (error: unknown): void => reporter.say(messageOf(error));
-  const host = await startHost({ app: APP_FOLDER, packs, onError, embedders }, port, address).catch(
+  const api = options.redis === undefined ? undefined : await openJobRoutes(options, { packs, onError }, reporter);
+  const host = await startHost({ app: APP_FOLDER, packs, onError, embedders, api }, port, address).catch(
     (error: unknown) => {
+      api?.close();
       if ((error as NodeJS.ErrnoException).code !== "EADDRINUSE") throw error;
       throw new TabreelError("failed", `port ${port} is in use. Choose another with --port.`);
     },
@@ -48,5 +78,6 @@ export async function serve(options: ServeOptions, reporter: Reporter): Promise<
   }
   if (!reporter.signal.aborted) await once(reporter.signal, "abort");
   await host.close();
+  api?.close();
   reporter.signal.throwIfAborted();
 }

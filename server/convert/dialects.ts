@@ -1,8 +1,9 @@
 /** The names under which each network's weights are published, and what else those files hold. */
+import { DIT_RENAMES, type Renames } from "../../src/core/dit-names";
 
 export interface Dialect {
   /** Applied in order, to reach the names that the network uses. */
-  renames: [RegExp, string][];
+  renames: Renames;
   /** Tensors, after renaming, that no graph needs. Any other extra tensor is an error. */
   leftovers: RegExp;
   /** Tensors that may have too many rows, of which the last ones count. */
@@ -29,38 +30,14 @@ export const TEXT_DIALECT: Dialect = {
 
 /** Diffusers' names, or Wan's own, which rCM also uses. */
 export const DIT_DIALECT: Dialect = {
-  renames: [
-    [/^(net|model\.diffusion_model|diffusion_model)\./, ""],
-    [/^(time|text)_embedding\.0\./, "condition_embedder.$1_embedder.linear_1."],
-    [/^(time|text)_embedding\.2\./, "condition_embedder.$1_embedder.linear_2."],
-    [/^time_projection\.1\./, "condition_embedder.time_proj."],
-    [/^head\.modulation$/, "scale_shift_table"],
-    [/^head\.head\./, "proj_out."],
-    [/^img_emb\.proj\.0\./, "condition_embedder.image_embedder.norm1."],
-    [/^img_emb\.proj\.1\./, "condition_embedder.image_embedder.ff.net.0.proj."],
-    [/^img_emb\.proj\.3\./, "condition_embedder.image_embedder.ff.net.2."],
-    [/^img_emb\.proj\.4\./, "condition_embedder.image_embedder.norm2."],
-    [/\.([kv])_img\./, ".add_$1_proj."],
-    [/\.norm_k_img\./, ".norm_added_k."],
-    [/\.before_proj\./, ".proj_in."],
-    [/\.after_proj\./, ".proj_out."],
-    [/\.modulation$/, ".scale_shift_table"],
-    [/\.self_attn\./, ".attn1."],
-    [/\.cross_attn\./, ".attn2."],
-    [/\.([qkv])\./, ".to_$1."],
-    [/\.o\./, ".to_out.0."],
-    // Diffusers numbers the norms in the order they run. The only one with weights is Wan's third.
-    [/\.norm3\./, ".norm2."],
-    [/\.ffn\.0\./, ".ffn.net.0.proj."],
-    [/\.ffn\.2\./, ".ffn.net.2."],
-  ],
+  renames: DIT_RENAMES,
   // rCM's training counters, the VACE blocks, which are a part of their own, and a norm that Diffusers once saved.
   leftovers: /^(accum_\w+$|vace_blocks\.|vace_patch_embedding\.)|\.norm_added_q\./,
 };
 
 /** FlashHead keeps a text embedder and an `audio_emb` that nothing runs. Its adapter is a part of its own. */
 export const LISTENING_DIT_DIALECT: Dialect = {
-  renames: DIT_DIALECT.renames,
+  renames: DIT_RENAMES,
   leftovers: /^(condition_embedder\.text_embedder|audio_emb|audio_proj)\./,
 };
 
@@ -76,7 +53,7 @@ export const AUDIO_DIALECT: Dialect = {
   leftovers: /^(masked_spec_embed$|lm_head\.|quantizer\.|project_(q|hid)\.)/,
 };
 
-export const VACE_DIALECT: Dialect = { renames: DIT_DIALECT.renames, leftovers: /^(?!vace_)/ };
+export const VACE_DIALECT: Dialect = { renames: DIT_RENAMES, leftovers: /^(?!vace_)/ };
 
 /** Wan reads the output of the last layer but one, which is layer `layers` − 1. */
 export function clipDialect(layers: number): Dialect {

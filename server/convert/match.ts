@@ -1,3 +1,4 @@
+import { renamed } from "../../src/core/dit-names";
 import { TabreelError } from "../../src/core/errors";
 import { sizeOf, type Shape } from "../../src/core/tensor";
 import { quote } from "../../src/core/validate";
@@ -36,8 +37,7 @@ function fit(use: WeightUse, tensor: SourceTensor, mayBeOvergrown: boolean): Mat
 
 /** Pairs each weight of a network with its tensor. A missing, misshapen or unexplained tensor is an error. */
 export function matchWeights(network: string, uses: WeightUse[], checkpoint: Checkpoint, dialect: Dialect): Match[] {
-  const rename = (name: string): string => dialect.renames.reduce((name, [from, to]) => name.replace(from, to), name);
-  const unclaimed = new Map([...checkpoint].map(([name, tensor]) => [rename(name), tensor]));
+  const unclaimed = new Map([...checkpoint].map(([name, tensor]) => [renamed(name, dialect.renames), tensor]));
   const matches = uses.map((use) => {
     const tensor = unclaimed.get(use.name) ?? refuse(`the ${network}'s checkpoint has no tensor ${use.name}.`);
     unclaimed.delete(use.name);

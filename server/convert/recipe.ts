@@ -54,7 +54,7 @@ export interface Recipe {
 
 export interface HelperRecipe {
   card: HelperCard;
-  parts: { interpolator: PartRecipe };
+  parts: { interpolator: PartRecipe } | { tokenizer: PartRecipe; language: PartRecipe };
 }
 
 interface Network {

@@ -49,15 +49,20 @@ const ShardIndex = v.object({
 });
 
 /** The weights of one of a Diffusers folder's components, as one file or as shards. */
-export async function weightFiles(source: Source, component: string): Promise<SourceFile[]> {
+export function weightFiles(source: Source, component: string): Promise<SourceFile[]> {
   const stems = component.endsWith("_encoder") ? ["model", "pytorch_model"] : ["diffusion_pytorch_model"];
-  const names = ["safetensors", "bin"].flatMap((extension) => stems.map((stem) => `${component}/${stem}.${extension}`));
+  return weightFilesNamed(source, `${component}/`, stems);
+}
+
+/** `folder` is empty, or ends with a slash. */
+export async function weightFilesNamed(source: Source, folder: string, stems: string[]): Promise<SourceFile[]> {
+  const names = ["safetensors", "bin"].flatMap((extension) => stems.map((stem) => `${folder}${stem}.${extension}`));
   for (const name of names) {
     if (await source(name).exists()) return [source(name)];
     const index = source(`${name}.index.json`);
     if (!(await index.exists())) continue;
     const shards = new Set(Object.values((await readConfig(index, ShardIndex)).weight_map));
-    return [...shards].sort().map((shard) => source(`${component}/${shard}`));
+    return [...shards].sort().map((shard) => source(folder + shard));
   }
   throw new TabreelError(
     "invalid-checkpoint",

@@ -1,7 +1,7 @@
 import { messageOf, TabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
 import type { BackendChoice, PrecisionChoice } from "../core/request";
-import { fastest, type Abilities, type Device, type Speed, type Tuning } from "../core/runtime";
+import { describeDevice, fastest, type Abilities, type Device, type Speed, type Tuning } from "../core/runtime";
 import { recallDevice, rememberDevice } from "../storage/device-memory";
 import { withLock } from "../storage/locks";
 import { StageWorker } from "./stage-worker";
@@ -97,12 +97,7 @@ export async function knownTunings(): Promise<Tuning[]> {
   return (adapter && (await recallDevice<Tuning[]>(adapter.key))) ?? [];
 }
 
-export function describeDevice(device: Device): string {
-  if (device.backend === "wasm") return "fp32";
-  const { subgroups, fusedAttention, half, integerDot } = device;
-  const precision = `${half ? "fp16" : "fp32"}${integerDot ? " and int8" : ""}`;
-  return `${precision}, ${subgroups ? "with" : "no"} subgroups, ${fusedAttention ? "fused" : "plain"} attention`;
-}
+export { describeDevice };
 
 /** Gives a tested WebGPU device, or the reason for not using one. */
 async function tryWebGpu(

@@ -42,9 +42,17 @@ export class Crew {
     /** The same, unless there is room for every role's worker to stay. */
     const lasting = <T>(role: Role, invoke: Invoke<T>): Promise<T> =>
       fit?.keepsWorkers ? hire(role, "for the job").worker.call(signal, invoke) : once(invoke);
+    /** For work that needs no device, which any decoder's worker can do. */
+    const anywhere = <T>(invoke: Invoke<T>): Promise<T> =>
+      (this.posts.get("decoder") ?? hire("decoder")).worker.call(signal, invoke);
     return {
-      decodeSound: (input) => once((remote) => remote.decodeSound(site, input)),
+      soundWindow: (input) => anywhere((remote) => remote.soundWindow(site, input)),
+      picturePixels: (input) => anywhere((remote) => remote.picturePixels(site, input)),
+      scenePixels: (input) => anywhere((remote) => remote.scenePixels(site, input)),
+      decodeSound: (input) => anywhere((remote) => remote.decodeSound(site, input)),
       listen: (input, onProgress) => lasting("listener", (remote) => remote.listen(site, input, proxy(onProgress))),
+      enhance: (input, onProgress, onText) =>
+        once((remote) => remote.enhance(site, input, proxy(onProgress), proxy(onText))),
       encodeText: (input, onProgress) => once((remote) => remote.encodeText(site, input, proxy(onProgress))),
       encodePicture: (input, onProgress) => once((remote) => remote.encodePicture(site, input, proxy(onProgress))),
       encode: (input, onProgress) => {
@@ -63,6 +71,7 @@ export class Crew {
           "dit",
           input.dit,
           input.vace,
+          input.loras,
           layout ? layout.residentLayers : input.latentShape,
         );
         shapes.add(shapeOf(fit));
@@ -85,9 +94,7 @@ export class Crew {
         if (input.finishing.interpolator && (fit?.releasesDit ?? true)) this.dismiss("dit");
         return hire("decoder").worker.call(signal, (remote) => remote.copy(site, input, proxy(onProgress)));
       },
-      // It needs no device, so any decoder's worker will do.
-      join: (input) =>
-        (this.posts.get("decoder") ?? hire("decoder")).worker.call(signal, (remote) => remote.join(site, input)),
+      join: (input) => anywhere((remote) => remote.join(site, input)),
     };
   }
 

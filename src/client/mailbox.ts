@@ -1,7 +1,7 @@
 import type { JobEvent } from "../core/events";
 
 /** These are many or large, and a reader that is behind needs only the latest. */
-const SUPERSEDED: JobEvent["type"][] = ["download", "preview", "remaining", "lag"];
+const SUPERSEDED: JobEvent["type"][] = ["download", "preview", "remaining", "lag", "text"];
 /** A long clip has hundreds of thousands of these. Past this many events, they are superseded too. */
 const ROUTINE: JobEvent["type"][] = ["progress", "metric", "step", "stage"];
 const LONGEST_BACKLOG = 2000;

@@ -1,3 +1,4 @@
+import { checkIdea } from "../core/enhancement";
 import { isLive } from "../core/inputs";
 import { listens } from "../core/manifest";
 import { parseRequest } from "../core/request";
@@ -6,6 +7,7 @@ import { chooseVideoFormat } from "../media/mp4";
 import { checkFields, checkModel } from "../pipeline/check-inputs";
 import { planJob, type JobPlan, type PlanOptions } from "../pipeline/plan";
 import { openInputs } from "./inputs";
+import { openLoras } from "./loras";
 import type { Shelf } from "./shelf";
 
 function encodesSound({ storyboard: { sound, source } }: JobPlan): boolean {
@@ -24,11 +26,13 @@ export async function planRequest(
   checkFields(request);
   const manifest = await shelf.manifest(request.model, signal);
   checkModel(request, manifest);
+  if (request.enhance) checkIdea({ idea: request.prompt, seed: 0 });
+  const loras = await openLoras(request.loras ?? [], manifest, shelf.loras, signal);
   const inputs = await openInputs(request, signal);
   const portrait = listens(manifest) && !inputs.image ? await shelf.portrait(request.model, manifest) : undefined;
   if (portrait) inputs.image = portrait;
   const interpolator = request.fps === undefined ? undefined : await shelf.helper("interpolator", signal);
-  const plan = planJob(request, manifest, options, { inputs, interpolator });
+  const plan = planJob(request, manifest, options, { inputs, interpolator, loras });
   if (plan.format === "png") return plan;
   await chooseVideoFormat(plan.size, plan.storyboard.rates.shown);
   if ((encodesSound(plan) || isLive(request.audio)) && !(await hasAacEncoder())) {

@@ -1,15 +1,19 @@
 import { toTabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
-import { allBlobsOf } from "../core/manifest";
+import { allBlobsOf, blobsOf } from "../core/manifest";
+import { runsRemotely } from "../core/remote";
 import { assemble, record, Take, type Cache, type Workbench } from "../pipeline/generate";
 import type { JobPlan } from "../pipeline/plan";
 import { Recovery, remembering } from "../pipeline/recover";
 import { Stopwatch } from "../pipeline/stopwatch";
+import { encodePrompts } from "../pipeline/read-prompts";
 import { fitCopy, fitJob, type Fit, type Outlay } from "../planner/fit";
+import type { Stages } from "../stages/types";
 import { spoolFolder } from "../storage/spools";
 import { chooseDevice, type ChosenDevice } from "./choose-device";
 import type { Crew } from "./crew";
 import type { Pace } from "./job";
+import { delegating } from "./remote-stages";
 import type { Shelf } from "./shelf";
 
 /** What a client's jobs share. */
@@ -55,6 +59,15 @@ function measuring({ emit }: Errand, stopwatch: Stopwatch, crew: Crew, onFinishe
   };
 }
 
+function stagesOf(
+  { remote, settings, manifest, previewDecoder }: JobPlan,
+  local: Stages,
+  { signal, emit }: Pick<Errand, "signal" | "emit">,
+): Stages {
+  const previews = previewDecoder !== undefined;
+  return remote ? delegating(local, { remote, model: settings.model, manifest, signal, emit, previews }) : local;
+}
+
 /** Records until the clip is whole, or its user stops it and it has something new to show. */
 async function recordUntilStopped(
   plan: JobPlan,
@@ -92,6 +105,8 @@ export async function runJob(plan: JobPlan, { crew, shelf, ...workshop }: Worksh
   if (helper) await shelf.stock(helper.id, helper.manifest, allBlobsOf(helper.manifest), errand);
   if (plan.blobs.length > 0) await shelf.stock(plan.settings.model, plan.manifest, plan.blobs, errand);
 
+  await shelf.keepLoras(plan.loras?.loras ?? [], errand.emit);
+
   const recovery = new Recovery(plan.memoryBytes, plan.precision);
   const cache = remembering(workshop.cache);
   const folder = await spoolFolder();
@@ -108,11 +123,19 @@ export async function runJob(plan: JobPlan, { crew, shelf, ...workshop }: Worksh
       const fit = "dit" in outlay ? outlay : undefined;
       const stopwatch = new Stopwatch(errand.now, outlay.stageSeconds, storyboard.segments.length);
       const emit = measuring(errand, stopwatch, crew, () => recovery.madeProgress());
-      const shared = { cache, device, emit, unpaused, voice, previewFrames: fit?.previewFrames ?? 1 };
+      const shared = {
+        cache,
+        device,
+        emit,
+        unpaused,
+        voice,
+        remote: plan.remote,
+        previewFrames: fit?.previewFrames ?? 1,
+      };
       const { take, wasCut } = await recordUntilStopped(
         fit?.preview ? plan : { ...plan, previewDecoder: undefined },
         errand,
-        (signal) => ({ ...shared, stages: crew.stagesFor(site, signal, fit) }),
+        (signal) => ({ ...shared, stages: stagesOf(plan, crew.stagesFor(site, signal, fit), { signal, emit }) }),
       );
       if (wasCut) crew.dismiss();
       crew.dismiss("encoder", "listener");
@@ -122,6 +145,9 @@ export async function runJob(plan: JobPlan, { crew, shelf, ...workshop }: Worksh
     } catch (thrown) {
       crew.dismiss();
       signal.throwIfAborted();
+      // A server has tried again itself, and this device's budget is nothing to it.
+      const { stage } = toTabreelError(thrown);
+      if (stage && runsRemotely(plan.remote, stage)) throw thrown;
       const { precision } = recovery;
       const notice = recovery.after(toTabreelError(thrown), outlay.bytes, device.backend === "webgpu" && !!device.half);
       if (recovery.precision !== precision)
@@ -134,5 +160,30 @@ export async function runJob(plan: JobPlan, { crew, shelf, ...workshop }: Worksh
       }
       errand.emit({ type: "notice", ...notice });
     }
+  }
+}
+
+/** Encodes the prompts of several jobs together, and leaves them in the cache for those jobs to find. */
+export async function encodeAhead(
+  plans: readonly JobPlan[],
+  { crew, shelf, cache }: Workshop,
+  errand: Errand,
+): Promise<void> {
+  const { signal, emit, unpaused } = errand;
+  const reading = plans.filter(({ prompts, storyboard }) => prompts.length > 0 && storyboard.made > 0);
+  const kindOf = ({ settings, backend, precision }: JobPlan): string => [settings.model, backend, precision].join();
+  for (const kind of new Set(reading.map(kindOf))) {
+    const alike = reading.filter((plan) => kindOf(plan) === kind);
+    const [{ manifest, settings, backend, precision, remote, notices }] = alike;
+    const isHere = !runsRemotely(remote, "text");
+    for (const notice of notices) if (!isHere && notice.code === "remote") emit({ type: "notice", ...notice });
+    const { abilities, ...device } = await chooseDevice(backend, signal, emit, precision);
+    if (isHere)
+      await shelf.stock(settings.model, manifest, blobsOf([manifest.parts.tokenizer, manifest.parts.text]), errand);
+    // No plan has left room for so many prompts beside a warm DiT.
+    if (isHere && device.backend === "webgpu") crew.dismiss();
+    const stages = stagesOf(alike[0], crew.stagesFor({ ...shelf.placeOf(settings.model), device }, signal), errand);
+    const prompts = new Set(alike.flatMap(({ prompts }) => prompts));
+    await encodePrompts(manifest, [...prompts], { stages, cache, device, emit, unpaused, remote });
   }
 }

@@ -2,7 +2,7 @@
 import { formatBytes, sha256 } from "../core/bytes";
 import { TabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
-import type { Media } from "../core/inputs";
+import type { Lora, Media } from "../core/inputs";
 import {
   allBlobsOf,
   asModel,
@@ -13,12 +13,14 @@ import {
   parsePack,
   summaryOf,
 } from "../core/manifest";
-import type { BlobRef, Helper, Manifest, ModelSummary, Pack } from "../core/manifest";
+import type { BlobRef, Helper, HelperCard, Manifest, ModelSummary, Pack } from "../core/manifest";
 import { inTurn } from "../core/runtime";
 import { sum } from "../core/tensor";
+import { quote } from "../core/validate";
 import type { Patience } from "../net/download";
 import { fetchAllPacks, fetchPack, packUrl } from "../net/pack-host";
 import type { Site } from "../stages/types";
+import { LoraStore } from "../storage/lora-store";
 import { withRoomFor } from "../storage/quota";
 import { Records } from "../storage/records";
 import { blobReader, type WeightStore } from "../storage/weight-store";
@@ -54,6 +56,7 @@ const hashesOf = (blobs: readonly BlobRef[]): string[] => blobs.map(({ sha256 })
 const manifestOf = ({ id, manifest }: Kept): Pack => parsePack(manifest, `the stored manifest of ${id}`);
 
 export class Shelf {
+  readonly loras = new LoraStore();
   /** By the pack's URL. */
   private readonly records = new Records<Kept>("models");
 
@@ -86,11 +89,19 @@ export class Shelf {
     return asModel(await this.pack(id, signal));
   }
 
-  /** The first helper of a kind, if there is one. */
-  async helper(kind: Helper["kind"], signal: AbortSignal): Promise<{ id: string; manifest: Helper } | undefined> {
-    const id = (await this.list(signal)).find((summary) => summary.kind === kind)?.id;
+  /** The first helper of a kind, or the one that is `wanted`, if there is one. */
+  async helper<Kind extends HelperCard["kind"]>(
+    kind: Kind,
+    signal: AbortSignal,
+    wanted?: string,
+  ): Promise<{ id: string; manifest: Helper<Kind> } | undefined> {
+    const id = (await this.list(signal)).find(
+      (summary) => summary.kind === kind && summary.id === (wanted ?? summary.id),
+    )?.id;
     const manifest = id === undefined ? undefined : await this.pack(id, signal);
-    return id !== undefined && manifest && "kind" in manifest ? { id, manifest } : undefined;
+    return id !== undefined && manifest && "kind" in manifest && manifest.kind === kind
+      ? { id, manifest: manifest as Helper<Kind> }
+      : undefined;
   }
 
   async pack(id: string, signal: AbortSignal): Promise<Pack> {
@@ -108,6 +119,14 @@ export class Shelf {
     if (blobs.length === 0) return undefined;
     const file = new Blob(await inTurn(blobs, (blob) => read(blob, 0, blob.bytes)));
     return { files: [file], digest: hashesOf(blobs).join(), facts: { kind: "frames", frames: 1, ...defaults.size } };
+  }
+
+  /** Where weights are not stored, neither are LoRAs. One that cannot be kept still serves its job. */
+  async keepLoras(loras: readonly Lora[], emit: Emit): Promise<void> {
+    for (const lora of this.store ? loras : []) {
+      const message = `The browser did not keep the LoRA ${quote(lora.name)} for later.`;
+      await this.loras.keep(lora).catch(() => emit({ type: "notice", code: "not-stored", message }));
+    }
   }
 
   async missing(blobs: BlobRef[]): Promise<BlobRef[]> {

@@ -1,36 +1,34 @@
-import { fingerprint } from "../core/bytes";
-import { required, TabreelError } from "../core/errors";
+import { required, TabreelError, toTabreelError } from "../core/errors";
 import type { Emit, Notice } from "../core/events";
-import { blobsOf, defaultParts, type Manifest, type ModelSummary } from "../core/manifest";
-import { ModelId, type AnyRequest } from "../core/request";
-import { sum, type Picture } from "../core/tensor";
-import { validate } from "../core/validate";
+import { parseRemote, type Remote, type RemoteOptions } from "../core/remote";
+import { parseRequest, randomSeed, type AnyRequest } from "../core/request";
+import { inTurn } from "../core/runtime";
+import type { Picture } from "../core/tensor";
 import { decodePng } from "../media/png";
 import { allBlobsFor, settingsAfter, summarizePlan } from "../pipeline/plan";
 import type { DevicePlan, JobPlan, Plan, PlanOptions, Settings } from "../pipeline/plan";
-import { isLocked, JOB_LOCK, withLock } from "../storage/locks";
-import { TensorCache } from "../storage/tensor-cache";
 import { WeightStore } from "../storage/weight-store";
+import { checkAll, JOBS_AHEAD } from "./batch";
 import { obstacle } from "./capabilities";
 import { chooseDevice, withSpeed } from "./choose-device";
 import { withSettings } from "./clip-settings";
 import { Crew } from "./crew";
-import { Job } from "./job";
+import { enhanceAtEndpoint, enhanceOnDevice, findEnhancer, type EnhancerChoice } from "./enhance";
+import type { Job } from "./job";
 import { withVoice } from "./live-voice";
 import { planRequest } from "./plan-request";
-import { outlayOn, runJob, type Errand } from "./run-job";
-import { Shelf, type StoredModel } from "./shelf";
-import { StageWorker } from "./stage-worker";
+import { encodeAhead, outlayOn, runJob, type Errand, type Workshop } from "./run-job";
+import { Storehouse, type Abortable } from "./storehouse";
+
+export type { Abortable, StorageReport } from "./storehouse";
 
 export interface TabreelOptions {
   /** The URL of the folder that holds the packs. */
   models: string | URL;
   /** False reads weights from the host as they are needed, which suits a host on the same disk. */
   storeWeights?: boolean;
-}
-
-export interface Abortable {
-  signal?: AbortSignal | undefined;
+  remote?: RemoteOptions | undefined;
+  enhancer?: EnhancerChoice | undefined;
 }
 
 export interface GenerateOptions extends Abortable {
@@ -51,56 +49,50 @@ export interface Frames {
   settings: Settings;
 }
 
-export interface StorageReport {
-  models: StoredModel[];
-  /** Weights that no model uses any more. */
-  unusedBytes: number;
-  cacheBytes: number;
+export type BatchResult = { clip: Clip } | { error: TabreelError };
+
+export interface BatchOptions extends GenerateOptions {
+  /** Given each result as soon as there is one. The next job waits for it. */
+  onResult?: (result: BatchResult, index: number) => unknown;
 }
 
-const idOf = (model: string): string => validate(ModelId, model, "invalid-request");
+type Outline = Partial<Omit<PlanOptions, "remote">> & Abortable;
 
 /** Every method rejects with a `TabreelError`, and with the code `cancelled` after an abort. */
-export class Tabreel {
-  private readonly crew = new Crew();
-  private readonly cache = new TensorCache();
-  private readonly disposed = new AbortController();
-  private readonly shelf: Shelf;
+export class Tabreel extends Storehouse {
+  private readonly workshop: Workshop = { crew: new Crew(), cache: this.cache, shelf: this.shelf };
+  private remote: Remote | undefined;
+  private chosenEnhancer: EnhancerChoice | undefined;
 
   constructor(
     host: string,
     store: WeightStore | undefined,
     private readonly standingNotices: Notice[],
   ) {
-    this.shelf = new Shelf(host, store);
+    super(host, store);
   }
 
-  /** With no network, those that the browser has stored. */
-  models(options: Abortable = {}): Promise<ModelSummary[]> {
-    return this.job(options, async ({ signal }) => (await this.shelf.list(signal)).filter(({ kind }) => !kind)).result;
+  /** Later jobs run these stages on a server. Without one, all run on this device. */
+  useRemote(remote: RemoteOptions | undefined): void {
+    this.remote = remote && parseRemote(remote);
   }
 
-  manifest(model: string, options: Abortable = {}): Promise<Manifest> {
-    return this.job(options, ({ signal }) => this.shelf.manifest(idOf(model), signal)).result;
+  useEnhancer(enhancer: EnhancerChoice | undefined): void {
+    this.chosenEnhancer = enhancer;
   }
 
   /** Checks a request and its inputs, and says what it would make. It does not look at the device. */
-  outline(request: AnyRequest, options: Partial<PlanOptions> & Abortable = {}): Promise<Plan> {
-    const { format = "mp4", previews = true } = options;
-    return this.job(options, async ({ signal }) => {
-      const plan = await planRequest(this.shelf, request, { format, previews }, signal);
-      return summarizePlan(plan, await this.shelf.missing(allBlobsFor(plan)));
-    }).result;
+  outline(request: AnyRequest, options: Outline = {}): Promise<Plan> {
+    return this.job(options, async ({ signal }) => this.summarize(await this.planJob(request, options, signal))).result;
   }
 
   /**
    * Checks a request and says what it would take. It downloads no weights.
    * The first time on a device it runs the self-test and times some kernels, which takes a few seconds.
    */
-  plan(request: AnyRequest, options: Partial<PlanOptions> & Abortable = {}): Promise<DevicePlan> {
-    const { format = "mp4", previews = true } = options;
+  plan(request: AnyRequest, options: Outline = {}): Promise<DevicePlan> {
     return this.job(options, async ({ signal }): Promise<DevicePlan> => {
-      const plan = await planRequest(this.shelf, request, { format, previews }, signal);
+      const plan = await this.planJob(request, options, signal);
       let device = "";
       const notices = [...plan.notices];
       const note: Emit = (event) => {
@@ -110,7 +102,7 @@ export class Tabreel {
       const chosen = await withSpeed(await chooseDevice(plan.backend, signal, note, plan.precision), signal);
       const fit = outlayOn(plan, chosen);
       return {
-        ...summarizePlan(plan, await this.shelf.missing(allBlobsFor(plan))),
+        ...(await this.summarize(plan)),
         notices: [...notices, ...fit.notices],
         device,
         gpuBytes: chosen.backend === "webgpu" ? Math.round(fit.bytes) : 0,
@@ -120,115 +112,141 @@ export class Tabreel {
   }
 
   generate(request: AnyRequest, options: GenerateOptions = {}): Job<Clip> {
-    return this.make(request, "mp4", options, async ([video], { settings, omitPrompt }) => ({
-      video: await withSettings(video, settings, { omitPrompt }),
-      settings,
-    }));
+    return this.job(options, (errand) => this.makeClip(request, options, errand));
   }
 
   generateFrames(request: AnyRequest, options: GenerateOptions = {}): Job<Frames> {
-    return this.make(request, "png", options, (frames, { settings }) => ({
-      frames,
-      settings,
-      async *pictures() {
-        for (const png of frames) yield await decodePng(png);
-      },
-    }));
-  }
-
-  /** Stores what a clip with default settings needs, for use offline. */
-  download(model: string, options: Abortable = {}): Job<void> {
     return this.job(options, async (errand) => {
-      const manifest = await this.shelf.pack(idOf(model), errand.signal);
-      await this.inTurn(errand, () => this.shelf.stock(model, manifest, blobsOf(defaultParts(manifest)), errand));
+      const { files: frames, settings } = await this.make(request, { ...options, format: "png" }, errand);
+      async function* pictures(): AsyncGenerator<Picture, void> {
+        for (const png of frames) yield await decodePng(png);
+      }
+      return { frames, settings, pictures };
     });
   }
 
-  /** Stores a pack from the files of its folder. It takes the place of a hosted model with the same id. */
-  importPack(files: Iterable<File>, options: Abortable & { id?: string } = {}): Job<ModelSummary> {
-    const given = [...files];
-    return this.job(options, (errand) => this.inTurn(errand, () => this.shelf.import(given, options.id, errand)));
+  /** Checks every request first, and then makes each in turn. One that fails does not stop the rest. */
+  generateBatch(requests: readonly AnyRequest[], options: BatchOptions = {}): Job<BatchResult[]> {
+    return this.job(options, async (errand) => {
+      const { signal, stopping, emit } = errand;
+      await checkAll(requests, (request) => this.planJob(request, options, signal));
+      const results: BatchResult[] = [];
+      while (results.length < requests.length && !stopping.aborted) {
+        for (const request of await this.prepare(requests.slice(results.length, results.length + JOBS_AHEAD), errand)) {
+          if (stopping.aborted as boolean) break;
+          const item = { type: "item", index: results.length, count: requests.length } as const;
+          emit({ ...item, status: "started" });
+          const result = await this.makeClip(request, options, errand).then(
+            (clip) => ({ clip }),
+            (error: unknown) => ({ error: toTabreelError(error) }),
+          );
+          signal.throwIfAborted();
+          emit({ ...item, status: "clip" in result ? "finished" : "failed" });
+          await options.onResult?.(result, item.index);
+          results.push(result);
+        }
+      }
+      return results;
+    });
   }
 
-  /** Hashes a model's stored blobs. Damaged ones are deleted, so the next job downloads them again. */
-  verifyModel(model: string, options: Abortable = {}): Promise<{ intact: number; damaged: number }> {
-    return this.job(options, (errand) => this.inTurn(errand, () => this.shelf.verify(idOf(model), errand.signal)))
-      .result;
+  /**
+   * For a queue of your own: enhances and encodes these requests' prompts together, and gives the requests to run.
+   * If that fails they are given back as they were, for each to meet its own error.
+   */
+  prepareBatch(requests: readonly AnyRequest[], options: Abortable = {}): Job<AnyRequest[]> {
+    return this.job(options, (errand) => this.prepare(requests, errand));
   }
 
-  removeModel(model: string, options: Abortable = {}): Promise<void> {
-    return this.job(options, (errand) => this.inTurn(errand, () => this.shelf.remove(idOf(model), errand.signal)))
-      .result;
-  }
-
-  removeUnusedWeights(options: Abortable = {}): Promise<void> {
-    return this.job(options, (errand) => this.inTurn(errand, () => this.shelf.removeUnused(errand.signal))).result;
-  }
-
-  clearCache(options: Abortable = {}): Promise<void> {
-    return this.job(options, () => this.cache.clear()).result;
-  }
-
-  storage(options: Abortable = {}): Promise<StorageReport> {
-    return this.job(options, async ({ signal }) => {
-      const { models, unused } = await this.shelf.stored(signal);
-      return { models, unusedBytes: sum([...unused.values()]), cacheBytes: await this.cache.bytes() };
-    }).result;
-  }
-
-  /** The L2 norm of each DiT layer's weights. It reads all of them, from the host if they are not stored. */
-  weightNorms(model: string, options: Abortable = {}): Promise<number[]> {
-    return this.job(options, async ({ signal }) => {
-      const { dit } = (await this.shelf.manifest(idOf(model), signal)).parts;
-      const key = await fingerprint(["weight norms", dit]);
-      const known = await this.cache.get<number[]>(key);
-      if (known) return known;
-      const [worker, place] = [new StageWorker("norms"), this.shelf.placeOf(model)];
-      const norms = await worker.call(signal, (remote) => remote.weightNorms(place, dit)).finally(() => worker.end());
-      await this.cache.set(key, norms);
-      return norms;
-    }).result;
+  /** Turns a few words into a detailed description. `text` events tell of it as it is written. */
+  enhance(
+    prompt: string,
+    options: Abortable & Pick<AnyRequest, "seed" | "backend"> = {},
+  ): Job<{ prompt: string; originalPrompt: string; seed: number }> {
+    return this.job(options, async (errand) => {
+      const { seed = randomSeed(), backend } = options;
+      const [enhanced] = await this.enhanced([{ prompt, seed, backend, enhance: true }], errand);
+      return { prompt: enhanced.prompt ?? "", originalPrompt: prompt, seed };
+    });
   }
 
   /** Cancels every job and frees the GPU. */
   dispose(): void {
     this.disposed.abort();
-    this.crew.dismiss();
+    this.workshop.crew.dismiss();
   }
 
-  private job<Result>(options: Abortable, work: (errand: Errand) => Promise<Result>): Job<Result> {
-    const signal = AbortSignal.any([this.disposed.signal, ...(options.signal ? [options.signal] : [])]);
-    return new Job(signal, async (emit, pace) => work({ signal, emit, ...pace }));
-  }
-
-  private async inTurn<T>({ signal, emit }: Errand, work: () => Promise<T>): Promise<T> {
-    if (await isLocked(JOB_LOCK)) {
-      emit({ type: "notice", code: "waiting", message: "Waiting for another job, in this tab or another, to finish." });
-    }
-    return withLock(JOB_LOCK, signal, work);
-  }
-
-  private make<Result>(
+  private async planJob(
     request: AnyRequest,
-    format: PlanOptions["format"],
-    { previews = true, ...options }: GenerateOptions,
-    present: (files: Blob[], plan: JobPlan) => Result | Promise<Result>,
-  ): Job<Result> {
-    const { crew, cache, shelf } = this;
-    return this.job(options, (errand) =>
-      withVoice(request, errand, async (voice) => {
-        const plan = await planRequest(shelf, request, { format, previews }, errand.signal);
-        for (const notice of [...this.standingNotices, ...plan.notices]) errand.emit({ type: "notice", ...notice });
-        const { files, frames } = await this.inTurn(errand, () =>
-          runJob(plan, { crew, cache, shelf }, { ...errand, voice }),
-        );
-        return present(files, { ...plan, settings: settingsAfter(plan, frames) });
-      }),
+    { format = "mp4", previews = true }: Outline,
+    signal: AbortSignal,
+  ): Promise<JobPlan> {
+    const plan = await planRequest(this.shelf, request, { format, previews, remote: this.remote }, signal);
+    if (request.enhance && typeof this.chosenEnhancer !== "object")
+      await findEnhancer(this.shelf, this.chosenEnhancer, signal);
+    return plan;
+  }
+
+  private async summarize(plan: JobPlan): Promise<Plan> {
+    return summarizePlan(plan, await this.shelf.missing(allBlobsFor(plan)));
+  }
+
+  /** Those that ask for it get their enhanced prompt, and the seed that it came from. */
+  private async enhanced(requests: readonly AnyRequest[], errand: Errand): Promise<AnyRequest[]> {
+    const { chosenEnhancer: enhancer, workshop } = this;
+    const asking = requests
+      .map(parseRequest)
+      .flatMap(({ enhance, prompt, seed = randomSeed(), backend }, index) =>
+        enhance ? { idea: prompt, seed, backend, index } : [],
+      );
+    if (asking.length === 0) return [...requests];
+    const prompts = await (typeof enhancer === "object"
+      ? enhanceAtEndpoint(enhancer, asking, errand)
+      : this.inTurn(errand, () =>
+          enhanceOnDevice({ id: enhancer, backend: asking[0].backend }, asking, workshop, errand),
+        ));
+    return asking.reduce(
+      (all, { idea, seed, index }, place) =>
+        all.with(index, { ...all[index], enhance: false, seed, prompt: prompts[place], originalPrompt: idea }),
+      [...requests],
     );
+  }
+
+  private async prepare(given: readonly AnyRequest[], errand: Errand): Promise<AnyRequest[]> {
+    let requests = [...given];
+    try {
+      requests = await this.enhanced(requests, errand);
+      const plans = await inTurn(requests, (request) => this.planJob(request, {}, errand.signal));
+      await this.inTurn(errand, () => encodeAhead(plans, this.workshop, errand));
+    } catch {
+      errand.signal.throwIfAborted();
+    }
+    return requests;
+  }
+
+  private async makeClip(request: AnyRequest, options: GenerateOptions, errand: Errand): Promise<Clip> {
+    const { files, settings } = await this.make(request, options, errand);
+    return { video: await withSettings(files[0], settings, { omitPrompt: request.omitPrompt ?? false }), settings };
+  }
+
+  private make(given: AnyRequest, options: Outline, errand: Errand): Promise<{ files: Blob[]; settings: Settings }> {
+    return withVoice(given, errand, async (voice) => {
+      // A request that cannot run is refused before its prompt is enhanced.
+      let plan = await this.planJob(given, options, errand.signal);
+      if (given.enhance) plan = await this.planJob((await this.enhanced([given], errand))[0], options, errand.signal);
+      for (const notice of [...this.standingNotices, ...plan.notices]) errand.emit({ type: "notice", ...notice });
+      const { files, frames } = await this.inTurn(errand, () => runJob(plan, this.workshop, { ...errand, voice }));
+      return { files, settings: settingsAfter(plan, frames) };
+    });
   }
 }
 
-export async function createTabreel({ models, storeWeights = true }: TabreelOptions): Promise<Tabreel> {
+export async function createTabreel({
+  models,
+  storeWeights = true,
+  remote,
+  enhancer,
+}: TabreelOptions): Promise<Tabreel> {
   const reason = obstacle();
   if (reason) throw new TabreelError("unsupported", reason);
   if (!(typeof models === "string" || models instanceof URL) || !URL.canParse(models, location.href)) {
@@ -237,5 +255,8 @@ export async function createTabreel({ models, storeWeights = true }: TabreelOpti
   const host = new URL(models, location.href).href.replace(/\/?$/, "/");
   const store = storeWeights ? await WeightStore.open() : undefined;
   const message = "This browser cannot store the model, so it is downloaded again for each clip.";
-  return new Tabreel(host, store, storeWeights && !store ? [{ code: "not-stored", message }] : []);
+  const reel = new Tabreel(host, store, storeWeights && !store ? [{ code: "not-stored", message }] : []);
+  reel.useRemote(remote);
+  reel.useEnhancer(enhancer);
+  return reel;
 }

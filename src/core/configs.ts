@@ -115,6 +115,25 @@ export type AudioConfig = v.InferOutput<typeof AudioConfig>;
 export const AdapterConfig = v.object({ heardDim: Width, hiddenDim: Width, tokens: Depth, dim: Width });
 export type AdapterConfig = v.InferOutput<typeof AdapterConfig>;
 
+export const LanguageConfig = v.pipe(
+  v.object({
+    vocabulary: Width,
+    dim: Width,
+    ffnDim: Width,
+    heads: Depth,
+    keyHeads: Depth,
+    headDim: Even,
+    layers: Depth,
+    theta: Positive,
+    eps: Positive,
+    attentionBias: v.boolean(),
+    /** Whether the output layer is the table of embeddings again. */
+    tiedHead: v.boolean(),
+  }),
+  v.check(({ heads, keyHeads }) => heads % keyHeads === 0, "must have as many query heads for each key head"),
+);
+export type LanguageConfig = v.InferOutput<typeof LanguageConfig>;
+
 export const RifeConfig = v.object({
   /** Of each block, from the coarsest to the one at full size. */
   widths: v.pipe(v.array(Even), v.minLength(1), v.maxLength(6)),

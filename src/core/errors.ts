@@ -1,19 +1,25 @@
 /** Stable names for what can go wrong. `docs/cli.md` says what each one means. */
-export type ErrorCode =
-  | "invalid-request"
-  | "model-not-found"
-  | "invalid-pack"
-  | "invalid-checkpoint"
-  | "download-failed"
-  | "storage-full"
-  | "unsupported"
-  | "non-finite"
-  | "out-of-memory"
-  | "device-lost"
-  | "cancelled"
-  | "failed";
+export const ERROR_CODES = [
+  "invalid-request",
+  "model-not-found",
+  "invalid-pack",
+  "invalid-checkpoint",
+  "download-failed",
+  "storage-full",
+  "unsupported",
+  "non-finite",
+  "out-of-memory",
+  "device-lost",
+  "unauthorized",
+  "over-limit",
+  "no-worker",
+  "unavailable",
+  "cancelled",
+  "failed",
+] as const;
+export type ErrorCode = (typeof ERROR_CODES)[number];
 
-export type Stage = "text" | "audio" | "picture" | "encode" | "denoise" | "decode";
+export type Stage = "enhance" | "text" | "audio" | "picture" | "encode" | "denoise" | "decode";
 
 /** An error as plain data, which survives the trip out of a worker or a page. */
 export interface Failure {

@@ -27,7 +27,9 @@ export interface Notice {
     | "not-lip-sync"
     | "prompt-unused"
     | "aac-fallback"
-    | "lag-limit";
+    | "lag-limit"
+    | "lora"
+    | "remote";
   message: string;
 }
 
@@ -58,6 +60,10 @@ export type JobEvent =
     }
   /** The seconds of live sound that have been heard and not yet made. */
   | { type: "lag"; seconds: number; limit: number; listening: boolean }
+  /** A job of a batch. */
+  | { type: "item"; index: number; count: number; status: "started" | "finished" | "failed" }
+  /** An enhanced prompt, as far as it is written. */
+  | { type: "text"; text: string }
   | { type: "remaining"; seconds: number }
   | ({ type: "metric" } & Metric)
   | ({ type: "notice" } & Notice);

@@ -1,6 +1,7 @@
 /** The pictures, clips, masks and sound that a request can start from. */
 import * as v from "valibot";
 import type { Size } from "./tensor";
+import { Sha256 } from "./validate";
 
 /** Each is above what phones and cameras make. `docs/inputs.md` lists them. */
 export const LIMITS = {
@@ -11,6 +12,8 @@ export const LIMITS = {
   clipSeconds: 12 * 3600,
   frames: 50_000,
   references: 4,
+  loras: 8,
+  loraBytes: 2e9,
 };
 
 /** A file, or the URL of one. */
@@ -80,6 +83,37 @@ export function isDrawing(mask: unknown): mask is MaskDrawing {
 export const MaskSource: v.GenericSchema<FramesSource | MaskDrawing> = v.lazy((mask) =>
   isDrawing(mask) ? MaskDrawing : FramesSource,
 );
+
+const STRENGTH_RULE = "must be a number from -10 to 10";
+const loraFields = {
+  name: v.optional(v.pipe(v.string("must be text"), v.maxLength(300))),
+  strength: v.optional(v.pipe(v.number(STRENGTH_RULE), v.minValue(-10, STRENGTH_RULE), v.maxValue(10, STRENGTH_RULE))),
+};
+
+/** What a clip's settings say of a LoRA. */
+export const LoraRecord = v.object({ ...loraFields, sha256: Sha256 });
+export type LoraRecord = v.InferOutput<typeof LoraRecord>;
+
+/** A file, or the hash of one that the browser keeps. */
+export const LoraChoice = v.pipe(
+  v.strictObject({ ...loraFields, file: v.optional(MediaSource), sha256: v.optional(Sha256) }),
+  v.check(({ file, sha256 }) => (file ?? sha256) !== undefined, "must have a file or a sha256"),
+);
+export type LoraChoice = v.InferOutput<typeof LoraChoice>;
+
+/** A LoRA that has been found and checked. */
+export interface Lora {
+  file: Blob;
+  name: string;
+  sha256: string;
+  strength: number;
+}
+
+/** `FILE` or `FILE:STRENGTH`. A path or a URL may have colons of its own. */
+export function parseLoraFlag(text: string): { file: string; strength?: number } {
+  const [, file, strength] = /^(.+):\s*([+-]?(?:\d+[.,]?\d*|[.,]\d+))$/.exec(text) ?? [];
+  return file ? { file, strength: Number(strength.replace(",", ".")) } : { file: text };
+}
 
 /** The request's fields that hold media. */
 export const INPUT_FIELDS = ["image", "lastImage", "references", "video", "mask", "audio"] as const;

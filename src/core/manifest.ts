@@ -10,19 +10,18 @@ import {
   FullEncoderConfig,
   RifeConfig,
 } from "./configs";
-import { SamplerConfig, TextConfig, TinyDecoderConfig, TinyEncoderConfig, VaceConfig } from "./configs";
+import { LanguageConfig, SamplerConfig, TextConfig, TinyDecoderConfig, TinyEncoderConfig, VaceConfig } from "./configs";
 import { TabreelError } from "./errors";
 import { FLOAT_BYTES } from "./floats";
 import { BLOCK, codeBytes, scaleBytes, type Bits } from "./quantization";
 import { ModelId, settingFields } from "./request";
 import { sizeOf, sum, type Shape } from "./tensor";
-import { integerBetween, parseJson, quote, validate } from "./validate";
+import { integerBetween, parseJson, quote, Sha256, validate } from "./validate";
 
 export const PACK_FORMAT = 1;
 export const MAX_BLOB_BYTES = 64 * 2 ** 20;
 
 const Count = integerBetween(0, Number.MAX_SAFE_INTEGER);
-const Sha256 = v.pipe(v.string(), v.regex(/^[0-9a-f]{64}$/, "must be a SHA-256 in hex"));
 const Span = v.strictTuple([Count, Count]);
 
 const BlobRef = v.object({ sha256: Sha256, bytes: integerBetween(1, MAX_BLOB_BYTES) });
@@ -112,16 +111,23 @@ export type DecoderPart = ({ kind: "tiny" } & Part<TinyDecoderConfig>) | ({ kind
 export type EncoderPart = ({ kind: "tiny" } & Part<TinyEncoderConfig>) | ({ kind: "full" } & Part<FullEncoderConfig>);
 
 /** A pack that makes no clips itself, and serves every model. */
-export const HelperCard = v.object({ kind: v.literal("interpolator"), ...aboutFields });
+export const HelperCard = v.object({ kind: v.picklist(["interpolator", "enhancer"]), ...aboutFields });
 export type HelperCard = v.InferInput<typeof HelperCard>;
 
-const HelperSchema = v.object({
-  format: Format,
-  ...HelperCard.entries,
-  parts: v.object({ interpolator: part(RifeConfig) }),
-});
-export type Helper = v.InferOutput<typeof HelperSchema>;
-export type Pack = Manifest | Helper;
+const helperFields = { format: Format, ...aboutFields };
+const HelperSchema = v.variant("kind", [
+  v.object({ ...helperFields, kind: v.literal("interpolator"), parts: v.object({ interpolator: part(RifeConfig) }) }),
+  v.object({
+    ...helperFields,
+    kind: v.literal("enhancer"),
+    parts: v.object({ tokenizer: Contents, language: part(LanguageConfig) }),
+  }),
+]);
+export type Helper<Kind extends HelperCard["kind"] = "interpolator"> = Extract<
+  v.InferOutput<typeof HelperSchema>,
+  { kind: Kind }
+>;
+export type Pack = Manifest | Helper<HelperCard["kind"]>;
 
 export interface ModelSummary {
   id: string;
@@ -201,7 +207,7 @@ export function encodersOf({ parts: { tinyEncoder, fullEncoder } }: Manifest): E
 
 /** What a clip with default settings needs. A model that is made for pictures needs its encoders too. */
 export function defaultParts(manifest: Pack): Contents[] {
-  if ("kind" in manifest) return [manifest.parts.interpolator];
+  if ("kind" in manifest) return partsOf(manifest).map(([, part]) => part);
   const { tokenizer, text, dit, vace, clip, audio, adapter, portrait } = manifest.parts;
   const steering = [vace, clip, audio, adapter, portrait].filter((part) => part !== undefined);
   const decoders = [decodersOf(manifest)[0], preferredDecoders(manifest)[0]];
@@ -275,7 +281,8 @@ export function parsePack(text: string, source: string): Pack {
 
 export function asModel(pack: Pack): Manifest {
   if (!("kind" in pack)) return pack;
-  throw new TabreelError("invalid-request", `${pack.title} makes no clips. It serves any model that is given an fps.`);
+  const serves = { interpolator: "is given an fps", enhancer: "is asked to enhance its prompt" }[pack.kind];
+  throw new TabreelError("invalid-request", `${pack.title} makes no clips. It serves any model that ${serves}.`);
 }
 
 export function parseManifest(text: string, source: string): Manifest {

@@ -7,7 +7,7 @@ const MIDDLE = 397;
 export type Noise = (count: number) => Floats;
 
 /** MT19937, giving 24-bit fractions in [0, 1). As in PyTorch, only the low 32 bits of the seed count. */
-function uniformStream(seed: number): () => number {
+export function uniformStream(seed: number): () => number {
   const state = new Uint32Array(WORDS);
   state[0] = seed;
   for (let i = 1; i < WORDS; i++) state[i] = Math.imul(1812433253, state[i - 1] ^ (state[i - 1] >>> 30)) + i;

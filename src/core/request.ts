@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { FramesSource, LIMITS, MaskSource, MediaSource, SoundSource } from "./inputs";
+import { FramesSource, LIMITS, LoraChoice, MaskSource, MediaSource, SoundSource } from "./inputs";
 import { integerBetween, validate } from "./validate";
 
 const LONGEST_PROMPT = 20_000;
@@ -100,6 +100,12 @@ const RequestSchema = v.strictObject({
   video: v.optional(FramesSource),
   mask: v.optional(MaskSource),
   audio: v.optional(SoundSource),
+  loras: v.optional(
+    v.pipe(v.array(LoraChoice, "must be a list"), v.maxLength(LIMITS.loras, `must be at most ${LIMITS.loras}`)),
+  ),
+  /** Has the enhancer write the prompt out first. `originalPrompt` records what an enhanced one was made from. */
+  enhance: v.optional(Flag),
+  originalPrompt: v.optional(Prompt),
   /** How far the clip may fall behind live sound. */
   maxLag: v.optional(numberBetween(2, 3600, "seconds")),
   ...EditingFields.entries,

@@ -29,6 +29,13 @@ export function kernelsOf(device: Device): Kernels {
   return { ...kernels, holdsScores: !device.fusedAttention };
 }
 
+export function describeDevice(device: Device): string {
+  if (device.backend === "wasm") return "fp32";
+  const { subgroups, fusedAttention, half, integerDot } = device;
+  const precision = `${half ? "fp16" : "fp32"}${integerDot ? " and int8" : ""}`;
+  return `${precision}, ${subgroups ? "with" : "no"} subgroups, ${fusedAttention ? "fused" : "plain"} attention`;
+}
+
 /** A figure for each kind of kernel that takes time: FLOPs, or FLOPs a second. */
 export type Work = Record<"product" | "attention" | "convolution", number>;
 

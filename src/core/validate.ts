@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { messageOf, TabreelError, type ErrorCode } from "./errors";
+import { sizeOf, type Floats, type Tensor } from "./tensor";
 
 const LONGEST_QUOTE = 60;
 
@@ -19,6 +20,9 @@ function explain(issue: v.BaseIssue<unknown>): string {
   if (issue.input === undefined) return `${field} is missing.`;
   if (issue.expected === "never") return `${field} is not a known field.`;
   const rule = issue.message.startsWith("must") ? issue.message : `must be ${issue.expected ?? "valid"}`;
+  // A secret is not shown, and "Object" would say nothing.
+  if (/(token|key)$/i.test(field) || (issue.type === "check" && typeof issue.input === "object"))
+    return `${field} ${rule}.`;
   return `${field} ${rule}; got ${typeof issue.input === "string" ? quote(issue.input) : issue.received}.`;
 }
 
@@ -36,3 +40,20 @@ export function parseJson(text: string, code: ErrorCode, source: string): unknow
     throw new TabreelError(code, `${source} is not valid JSON: ${quote(messageOf(error))}.`);
   }
 }
+
+const ADDRESS_RULE = "must be an http or https URL with no password in it";
+export const WebAddress = v.pipe(
+  v.string(ADDRESS_RULE),
+  v.check((text) => /^https?:\/\/[^/@]+(\/|$)/i.test(text) && URL.canParse(text), ADDRESS_RULE),
+);
+
+export const Sha256 = v.pipe(v.string(), v.regex(/^[0-9a-f]{64}$/, "must be a SHA-256 in hex"));
+
+export const AnyTensor: v.GenericSchema<Tensor> = v.pipe(
+  v.object({
+    shape: v.pipe(v.array(integerBetween(1, 2 ** 30)), v.minLength(1), v.maxLength(5)),
+    data: v.custom<Floats>((data) => data instanceof Float32Array, "must be an array of f32"),
+  }),
+  v.check(({ shape, data }) => sizeOf(shape) === data.length, "must have as many values as its shape says"),
+  v.check(({ data }) => data.every(Number.isFinite), "must have only finite values"),
+) as v.GenericSchema<Tensor>;

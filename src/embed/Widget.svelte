@@ -3,7 +3,7 @@
   import SourceFields from "../editor/SourceFields.svelte";
   import { Sources } from "../editor/sources.svelte";
   import Choice from "../ui/Choice.svelte";
-  import { framesFor, lengthsOf, SHAPES, sizeFor, type Shape } from "../ui/presets";
+  import { framesFor, lengthsOf, SHAPES, sizeFor, SMALL_DOWNLOAD_BYTES, type Shape } from "../ui/presets";
   import RunProgress from "../ui/RunProgress.svelte";
   import Screen from "../ui/Screen.svelte";
   import type { Frame } from "./frame.svelte";
@@ -63,14 +63,19 @@
   <main class="stack" aria-label="Video generator">
     <Screen run={frame.run} />
     {#if frame.consent}
-      {const { plan, answer } = $derived(frame.consent)}
-      <section class="card stack" aria-label="Download" aria-live="polite">
-        <p>
-          This needs a download of <strong>{formatBytes(plan.downloadBytes)}</strong>, which your browser keeps for this
-          site. A clip then takes about {formatDuration(plan.estimatedSeconds)} on this device.
-        </p>
+      {const { plan, leaving, answer } = $derived(frame.consent)}
+      <section class="card stack" aria-label={leaving ? "Server" : "Download"} aria-live="polite">
+        {#if leaving}<p>{leaving}</p>{/if}
+        {#if !leaving || plan.downloadBytes > SMALL_DOWNLOAD_BYTES}
+          <p>
+            This needs a download of <strong>{formatBytes(plan.downloadBytes)}</strong>, which your browser keeps for
+            this site. A clip then takes about {formatDuration(plan.estimatedSeconds)} on this device.
+          </p>
+        {/if}
         <div class="buttons">
-          <button class="primary" onclick={() => answer(true)}>Download {formatBytes(plan.downloadBytes)}</button>
+          <button class="primary" onclick={() => answer(true)}>
+            {leaving ? "Send and generate" : `Download ${formatBytes(plan.downloadBytes)}`}
+          </button>
           <button onclick={() => answer(false)}>Not now</button>
         </div>
       </section>
@@ -117,7 +122,9 @@
         {frame.jobsInHand > 0 ? "Checking this device…" : (missing ?? "Generate")}
       </button>
       <p class="muted">
-        {manifest?.demo ? "A demo that draws simple cartoons. " : ""}AI video, made on your device. Nothing is uploaded.
+        {manifest?.demo ? "A demo that draws simple cartoons. " : ""}{frame.configuration.remote
+          ? "AI video, made partly on this site's server. You are asked before anything is sent."
+          : "AI video, made on your device. Nothing is uploaded."}
       </p>
     </form>
   </main>

@@ -31,7 +31,7 @@ async function withFiles(request: GenerateRequest, signal: AbortSignal | undefin
 }
 
 export class TabReel extends HTMLElement {
-  static readonly observedAttributes = ["model", "size", "frames", "prompt", "theme", "inputs"];
+  static readonly observedAttributes = ["model", "size", "frames", "prompt", "theme", "inputs", "remote", "token"];
 
   /** Sees each prompt before the template is applied. False refuses it, and so does a string, which says why. */
   declare checkPrompt?: (prompt: string) => unknown;
@@ -95,8 +95,18 @@ export class TabReel extends HTMLElement {
   }
 
   attributeChangedCallback(): void {
-    const [prompt, theme] = ["prompt", "theme"].map((name) => this.getAttribute(name) ?? "");
-    this.link?.send({ type: "configure", locks: this.locks, prompt, theme, inputs: this.hasAttribute("inputs") });
+    const [prompt, theme, stages, token] = ["prompt", "theme", "remote", "token"].map(
+      (name) => this.getAttribute(name) ?? "",
+    );
+    const remote = this.hasAttribute("remote") ? { stages: stages.match(/[^\s,]+/g) ?? [], token } : undefined;
+    this.link?.send({
+      type: "configure",
+      locks: this.locks,
+      prompt,
+      theme,
+      remote,
+      inputs: this.hasAttribute("inputs"),
+    });
   }
 
   /** Fires `result` or `error` as well. Without a prompt it takes the attribute's. */

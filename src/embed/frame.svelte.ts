@@ -1,6 +1,6 @@
 import { capabilities, createTabreel, TabreelError, toTabreelError } from "../client";
-import type { DevicePlan, GenerateRequest, ModelSummary, Tabreel } from "../client";
-import { INPUT_FIELDS } from "../core/inputs";
+import type { DevicePlan, GenerateRequest, ModelSummary, RemoteOptions, RemoteStage, Tabreel } from "../client";
+import { mapFiles } from "../core/request-files";
 import { SMALL_DOWNLOAD_BYTES } from "../ui/presets";
 import { Run } from "../ui/run.svelte";
 import { connect, type Configuration, type FromFrame, type Link, type ToFrame } from "./protocol";
@@ -11,13 +11,14 @@ export class Frame {
   reel = $state.raw<Tabreel>();
   models = $state.raw<ModelSummary[]>([]);
   run = $state.raw<Run>();
-  /** A large download that waits for the visitor's answer. */
-  consent = $state.raw<{ plan: DevicePlan; answer: (agreed: boolean) => void }>();
+  /** A large download, or a notice of what is `leaving` the device, that waits for the visitor's answer. */
+  consent = $state.raw<{ plan: DevicePlan; leaving: string | undefined; answer: (agreed: boolean) => void }>();
   error = $state("");
   jobsInHand = $state(0);
 
   private readonly link: Link<FromFrame>;
   private readonly aborts = new Map<number, AbortController>();
+  private agreedToSend: string | undefined;
   private turn: Promise<void>;
 
   constructor(parentOrigin: string) {
@@ -39,6 +40,13 @@ export class Frame {
   ask(request: GenerateRequest): void {
     this.error = "";
     this.link.send({ type: "ask", request });
+  }
+
+  /** It is the frame's own server and no other, as the frame could reach what the page may not. */
+  private get remote(): RemoteOptions | undefined {
+    const stages = this.configuration?.remote?.stages as RemoteStage[] | undefined;
+    const token = (): string => this.configuration?.remote?.token ?? "";
+    return stages && { url: new URL(".", location.href).href, token, ...(stages.length > 0 && { stages }) };
   }
 
   private async open(): Promise<void> {
@@ -74,10 +82,17 @@ export class Frame {
     const { reel } = this;
     if (!reel) throw new TabreelError("unsupported", "the widget did not start.");
     [this.run, this.error] = [undefined, ""];
-    if (INPUT_FIELDS.flatMap((field): unknown => request[field]).some((source) => typeof source === "string"))
-      throw new TabreelError("invalid-request", "the widget's frame takes files, and no URLs.");
+    if (request.enhance) throw new TabreelError("invalid-request", "the widget has no enhancer. Use the SDK.");
+    await mapFiles(request, (source) => {
+      if (typeof source === "string")
+        throw new TabreelError("invalid-request", "the widget's frame takes files, and no URLs.");
+    });
+    reel.useRemote(this.remote);
     const plan = await reel.plan(request, { signal });
-    if (plan.downloadBytes > SMALL_DOWNLOAD_BYTES) await this.obtainConsent(plan, signal);
+    const leaving = plan.notices.find(({ code }) => code === "remote")?.message;
+    const unagreed = leaving === this.agreedToSend ? undefined : leaving;
+    if (unagreed ?? plan.downloadBytes > SMALL_DOWNLOAD_BYTES) await this.obtainConsent(plan, unagreed, signal);
+    this.agreedToSend = leaving ?? this.agreedToSend;
 
     const run = (this.run = new Run(reel, request));
     signal.addEventListener("abort", () => run.cancel());
@@ -97,12 +112,13 @@ export class Frame {
   }
 
   /** Only a press inside the frame answers, so the page around it cannot agree for the visitor. */
-  private async obtainConsent(plan: DevicePlan, signal: AbortSignal): Promise<void> {
+  private async obtainConsent(plan: DevicePlan, leaving: string | undefined, signal: AbortSignal): Promise<void> {
     const agreed = await new Promise<boolean>((answer) => {
-      this.consent = { plan, answer };
+      this.consent = { plan, leaving, answer };
       signal.addEventListener("abort", () => answer(false));
     });
     this.consent = undefined;
-    if (!agreed) throw new TabreelError("cancelled", "the download was not agreed to.");
+    if (!agreed)
+      throw new TabreelError("cancelled", `the ${leaving ? "use of a server" : "download"} was not agreed to.`);
   }
 }

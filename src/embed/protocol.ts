@@ -16,6 +16,8 @@ export interface Configuration {
   theme: string;
   /** Whether the visitor can start from a picture or a clip. */
   inputs?: boolean;
+  /** The stages that run on the widget's own server, and the visitor's token for it. */
+  remote?: { stages: string[]; token: string } | undefined;
 }
 
 /** `type` is that of the job's event. Previews stay in the frame. */

@@ -7,7 +7,11 @@ import { ELEMENT_TYPES, encodeModel, type Attributes, type Constant, type Elemen
 export interface Target {
   kernels: Kernels;
   bits?: Bits | undefined;
+  /** The rank of the LoRA beside each matrix that has one, by its module's name. */
+  ranks?: Ranks | undefined;
 }
+
+export type Ranks = Readonly<Record<string, number | undefined>>;
 
 /** A weight that a graph takes as an input. A quantised one takes two: `name` and `scalesOf(name)`. */
 export interface WeightUse {
@@ -15,6 +19,9 @@ export interface WeightUse {
   shape: Shape;
   bits?: Bits | undefined;
 }
+
+/** Where a LoRA's two factors lie, under the module that they change. */
+export const LORA_FACTOR = /\.lora_(down|up)\.weight$/;
 
 /** A value carried between runs: this run's output or input `next` is the next run's input `past`. It starts as zeros. */
 export interface Memory {

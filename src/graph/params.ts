@@ -1,6 +1,6 @@
 import { BLOCK, codeBytes, type Bits } from "../core/quantization";
 import type { Shape } from "../core/tensor";
-import { Graph, scalesOf, type Target, type Value, type WeightUse } from "./graph";
+import { Graph, scalesOf, type Ranks, type Target, type Value, type WeightUse } from "./graph";
 
 /** A place in a checkpoint's tree of names. Asking it for a weight adds an input to the graph. */
 export class Params {
@@ -11,6 +11,11 @@ export class Params {
 
   at(name: string | number): Params {
     return new Params(this.graph, `${this.prefix}${name}.`);
+  }
+
+  /** Zero if no LoRA changes this module. */
+  get loraRank(): number {
+    return this.graph.target.ranks?.[this.prefix.slice(0, -1)] ?? 0;
   }
 
   tensor(name: string, shape: Shape): Value {
@@ -40,8 +45,8 @@ export function bitsFor(columns: number, bits: Bits | undefined): Bits | undefin
 }
 
 /** For graphs that are built only to list their weights. */
-export function listingTarget(bits: Bits | undefined): Target {
-  return { bits, kernels: { fusedAttention: true, holdsScores: false } };
+export function listingTarget(bits: Bits | undefined, ranks?: Ranks): Target {
+  return { bits, ranks, kernels: { fusedAttention: true, holdsScores: false } };
 }
 
 export function weightsUnder(prefix: string, ...graphs: Graph[]): WeightUse[] {

@@ -17,7 +17,7 @@ interface TokenizerFile {
   model: { byte_fallback?: boolean };
 }
 
-function parse(json: string): { tokenizer: Tokenizer; spellsBytes: boolean } {
+export function parseTokenizer(json: string): { tokenizer: Tokenizer; spellsBytes: boolean } {
   try {
     const file = JSON.parse(json) as TokenizerFile;
     return { tokenizer: new Tokenizer(file, {}), spellsBytes: file.model.byte_fallback === true };
@@ -28,7 +28,7 @@ function parse(json: string): { tokenizer: Tokenizer; spellsBytes: boolean } {
 
 /** `json` is a `tokenizer.json`. */
 export function loadTokenizer(json: string): Tokenize {
-  const { tokenizer, spellsBytes } = parse(json);
+  const { tokenizer, spellsBytes } = parseTokenizer(json);
   const model = required(tokenizer.model, "the tokenizer's model");
   const unknown = required(model.unk_token_id, "the tokenizer's unknown token");
 

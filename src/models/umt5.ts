@@ -2,10 +2,10 @@
 import type { TextConfig } from "../core/configs";
 import type { Bits } from "../core/quantization";
 import { range, type Tensor } from "../core/tensor";
-import type { Graph, Target, Value, WeightUse } from "../graph/graph";
+import { concat, type Graph, type Target, type Value, type WeightUse } from "../graph/graph";
 import { bitsFor, define, listingTarget, weightsUnder, type Params } from "../graph/params";
 import { gelu } from "../nn/activations";
-import { attention, bucketBias } from "../nn/attention";
+import { attention, bucketBias, UNSEEN } from "../nn/attention";
 import { linear } from "../nn/linear";
 import { rmsNorm } from "../nn/norm";
 
@@ -30,7 +30,8 @@ function project(p: Params, x: Value, outputs: number): Value {
 function selfAttention(p: Params, config: TextConfig, x: Value, buckets: Value): Value {
   const { heads, headDim, dim } = config;
   const [q, k, v] = ["q", "k", "v"].map((name) => project(p.at(name), x, heads * headDim));
-  const bias = bucketBias(p.tensor("relative_attention_bias.weight", [config.buckets, heads]), buckets);
+  const learnt = p.tensor("relative_attention_bias.weight", [config.buckets, heads]);
+  const bias = bucketBias(concat(0, [learnt, p.graph.floats([UNSEEN]).expand(1, heads)]), buckets);
   return project(p.at("o"), attention(q, k, v, { heads, scale: 1, bias }), dim);
 }
 
@@ -69,6 +70,20 @@ export function positionBuckets({ buckets, maxDistance }: TextConfig, tokens: nu
     return bucket + (offset > 0 ? half : 0);
   });
   return { shape: [tokens, tokens], data };
+}
+
+/** For prompts of these lengths, laid end to end in `rows`. A further bucket hides each from the others and the padding. */
+export function packedBuckets(
+  config: TextConfig,
+  lengths: readonly number[],
+  rows: number,
+): Tensor<Int32Array<ArrayBuffer>> {
+  const owners = lengths.flatMap((length, index) => Array<number>(length).fill(index));
+  const { shape, data } = positionBuckets(config, rows);
+  return {
+    shape,
+    data: data.map((bucket, i) => (owners[i % rows] === owners[Math.floor(i / rows)] ? bucket : config.buckets)),
+  };
 }
 
 export function textWeights(config: TextConfig, bits: Bits | undefined): WeightUse[] {

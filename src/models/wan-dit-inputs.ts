@@ -1,10 +1,9 @@
 /** The DiT's small inputs, which the host computes in double precision. */
 import type { DitConfig } from "../core/configs";
 import { range, roundUp, sizeOf, type Shape, type Tensor } from "../core/tensor";
+import { UNSEEN } from "../nn/attention";
 
 const THETA = 10_000;
-/** Finite, as the fused kernel takes keys a few at a time and may see only hidden ones. */
-const UNSEEN = -1e9;
 /** Prompts of about the same length get the same shapes, and so reuse each other's buffers and shaders. */
 const TEXT_ROW_STEP = 64;
 

@@ -2,7 +2,7 @@
 import { conditionChannels, type DitConfig } from "../core/configs";
 import type { Bits } from "../core/quantization";
 import { range, sizeOf, type Shape } from "../core/tensor";
-import { concat, type Graph, type Target, type Value, type WeightUse } from "../graph/graph";
+import { concat, type Graph, type Ranks, type Target, type Value, type WeightUse } from "../graph/graph";
 import { define, listingTarget, weightsUnder, type Params } from "../graph/params";
 import { exactGelu, gelu, silu } from "../nn/activations";
 import { attention } from "../nn/attention";
@@ -218,8 +218,8 @@ export function ditGraphs(
 }
 
 /** For reading off the weights, which are the same at every shape. */
-export function smallestDitGraphs(config: DitConfig, bits: Bits | undefined): DitGraphs {
-  return ditGraphs(listingTarget(bits), config, [config.channels, 1, ...config.patch], 1);
+export function smallestDitGraphs(config: DitConfig, bits: Bits | undefined, ranks?: Ranks): DitGraphs {
+  return ditGraphs(listingTarget(bits, ranks), config, [config.channels, 1, ...config.patch], 1);
 }
 
 export function ditWeights(config: DitConfig, bits: Bits | undefined): WeightUse[] {

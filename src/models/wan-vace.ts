@@ -2,7 +2,7 @@
 import { controlChannels, type DitConfig, type VaceConfig } from "../core/configs";
 import type { Bits } from "../core/quantization";
 import { sizeOf, type Shape } from "../core/tensor";
-import type { Graph, Target, WeightUse } from "../graph/graph";
+import type { Graph, Ranks, Target, WeightUse } from "../graph/graph";
 import { define, listingTarget, weightsUnder } from "../graph/params";
 import { linear } from "../nn/linear";
 import { dimOf, smallestDitGraphs, toPatches, type DitGraphs } from "./wan-dit";
@@ -31,9 +31,9 @@ export function vaceGraphs(target: Target, config: DitConfig, latentShape: Shape
 }
 
 /** For reading off the weights, which are the same at every shape. */
-export function smallestVaceGraphs(config: DitConfig, bits: Bits | undefined): VaceGraphs & DitGraphs {
+export function smallestVaceGraphs(config: DitConfig, bits: Bits | undefined, ranks?: Ranks): VaceGraphs & DitGraphs {
   const latentShape = [config.channels, 1, ...config.patch];
-  return { ...smallestDitGraphs(config, bits), ...vaceGraphs(listingTarget(bits), config, latentShape) };
+  return { ...smallestDitGraphs(config, bits, ranks), ...vaceGraphs(listingTarget(bits, ranks), config, latentShape) };
 }
 
 export function vaceWeights(config: DitConfig, { layers }: VaceConfig, bits: Bits | undefined): WeightUse[] {

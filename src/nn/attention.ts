@@ -6,6 +6,9 @@ const MOST_SCORES = 2 ** 25;
 /** Above this head size the fused kernel's memory is quadratic too, and it is no faster. */
 const WIDEST_FUSED_HEAD = 128;
 
+/** The bias that hides a key. It is finite, as the fused kernel takes a few keys at a time and may see only hidden ones. */
+export const UNSEEN = -1e9;
+
 interface AttentionOptions {
   heads: number;
   /** Defaults to 1/√(head size). */

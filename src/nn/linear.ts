@@ -1,5 +1,6 @@
 import { BLOCK } from "../core/quantization";
 import type { Shortcuts } from "../core/runtime";
+import { roundUp } from "../core/tensor";
 import type { Value } from "../graph/graph";
 import { bitsFor, type Params } from "../graph/params";
 
@@ -23,24 +24,28 @@ function expand(codes: Value, scales: Value): Value {
 }
 
 /** `x` is [rows, inputs]. */
-export function linear(
-  p: Params,
-  x: Value,
-  outputs: number,
-  { bias = true, exact, coarse }: LinearOptions = {},
-): Value {
+export function linear(p: Params, x: Value, outputs: number, options: LinearOptions = {}): Value {
+  const y = product(p, x, outputs, options);
+  if (p.loraRank === 0) return y;
+  // Beside a quantised matrix the factors take its kernel, which is the one that the device was tuned for.
+  const thin = { ...options, bias: false, exact: options.exact ?? p.graph.target.bits !== 8 };
+  const rank = thin.exact ? p.loraRank : roundUp(p.loraRank, BLOCK);
+  return y.add(product(p.at("lora_up"), product(p.at("lora_down"), x, rank, thin), outputs, thin).to(y.type));
+}
+
+function product(p: Params, x: Value, outputs: number, { bias = true, exact, coarse }: LinearOptions = {}): Value {
   const { graph } = p;
   const { kernels } = graph.target;
   const [rows, inputs] = x.shape;
   const bits = exact ? undefined : bitsFor(inputs, graph.target.bits);
   const offset = bias ? p.tensor("bias", [outputs]) : undefined;
-  const product = (weight: Value): Value =>
+  const dense = (weight: Value): Value =>
     graph.node("Gemm", [x.to("float32"), weight, offset], [rows, outputs], { transB: 1 });
   // An unquantised product takes no shortcut, because in fp16 it would also sum in fp16.
-  if (!bits) return product(p.tensor("weight", [outputs, inputs]));
+  if (!bits) return dense(p.tensor("weight", [outputs, inputs]));
 
   const { codes, scales } = p.quantized("weight", [outputs, inputs], bits);
-  if (bits === 8 && kernels.expandsWeights) return product(expand(codes, scales));
+  if (bits === 8 && kernels.expandsWeights) return dense(expand(codes, scales));
   const { half, integerDot }: Shortcuts = coarse ? kernels : {};
   const type = half ? "float16" : "float32";
   const attributes = { K: inputs, N: outputs, bits, block_size: BLOCK, accuracy_level: integerDot ? INT8_ACCURACY : 0 };

@@ -6,11 +6,11 @@ export interface Rotation {
   sin: Value;
 }
 
-/** Rotates adjacent pairs in every head of `x`, which is [tokens, heads × head size]. */
-export function rotate(x: Value, { cos, sin }: Rotation): Value {
+/** Rotates pairs in every head of `x`, which is [tokens, heads × head size]. */
+export function rotate(x: Value, { cos, sin }: Rotation, pairs: "adjacent" | "halves" = "adjacent"): Value {
   const firstPosition = x.graph.integers([0]);
   return x
     .reshape(1, ...x.shape)
-    .apply("com.microsoft:RotaryEmbedding", [firstPosition, cos, sin], { interleaved: 1 })
+    .apply("com.microsoft:RotaryEmbedding", [firstPosition, cos, sin], { interleaved: Number(pairs === "adjacent") })
     .reshape(...x.shape);
 }

@@ -50,7 +50,11 @@ export function checkFields(request: ValidRequest): void {
     if (field && !firstGiven(request, needed)) refuse(`${field} needs ${needed.join(" or ")}.`);
   }
   const exclusions: [string, boolean, Field[]][] = [
-    ["a strength of 0", request.strength === 0, [...MASKS, ...PICTURES, "outpaint", "extend", "segmentPrompts"]],
+    [
+      "a strength of 0",
+      request.strength === 0,
+      [...MASKS, ...PICTURES, "outpaint", "extend", "segmentPrompts", "loras", "enhance"],
+    ],
     ["extend", request.extend === true, [...MASKS, "image", "outpaint", "strength"]],
     ["live audio", isLive(request.audio), ["audioStart", "audioEnd"]],
     ["randomMask", request.randomMask !== undefined, ["mask"]],
@@ -64,7 +68,15 @@ export function checkFields(request: ValidRequest): void {
 
 function checkListener(request: ValidRequest, { parts }: Manifest): void {
   const { model, audio, image, guidance = 1 } = request;
-  const other = firstGiven(request, [...MASKS, "video", "lastImage", "references", "outpaint", "segmentPrompts"]);
+  const other = firstGiven(request, [
+    ...MASKS,
+    "video",
+    "lastImage",
+    "references",
+    "outpaint",
+    "segmentPrompts",
+    "enhance",
+  ]);
   if (other) refuse(`${model} takes a portrait as image and speech as audio, and cannot take ${other}.`);
   if (!audio) refuse(`${model} needs speech to follow, as audio.`);
   if (!image && !parts.portrait) refuse(`${model} needs a portrait, as image.`);

@@ -1,6 +1,7 @@
 /** One segment: picture, encode, denoise, decode. Every key is known at the start, and each step leaves a checkpoint. */
 import { toTabreelError } from "../core/errors";
 import type { Files } from "../core/inputs";
+import { runsRemotely } from "../core/remote";
 import { range, rootMeanSquare, type Tensor } from "../core/tensor";
 import type { DenoiseInput, OnStep, Rendered, SamplerState } from "../stages/types";
 import type { JobPlan } from "./plan";
@@ -36,7 +37,8 @@ export async function denoiseStage(plan: JobPlan, bench: Workbench, key: string,
   const { cache, emit, stages } = bench;
   const [checkpoint, steps, show] = [`${key}/checkpoint`, input.sourceSteps ?? input.steps, previewer(plan, bench)];
   const onStep: OnStep = async (step, _, report) => {
-    if (report) await cache.set(checkpoint, report.checkpoint);
+    // A server keeps its own checkpoints.
+    if (report && !runsRemotely(bench.remote, "denoise")) await cache.set(checkpoint, report.checkpoint);
     emit({ type: "step", step, steps });
     const data = report?.checkpoint.clean;
     if (!data) return;
@@ -59,7 +61,17 @@ export function samplingOf(plan: JobPlan, turn: number): Omit<DenoiseInput, "tex
   const { steps, guidance } = plan.settings;
   // The noise depends on a seed's low 32 bits.
   const seed = turn === 0 ? plan.settings.seed : (plan.settings.seed % 2 ** 32) + turn;
-  return { dit: manifest.parts.dit, sampler: manifest.sampler, latentShape, steps, guidance, seed, vace, sourceSteps };
+  return {
+    dit: manifest.parts.dit,
+    sampler: manifest.sampler,
+    latentShape,
+    steps,
+    guidance,
+    seed,
+    vace,
+    sourceSteps,
+    loras: plan.loras?.loras,
+  };
 }
 
 /** A finished segment needs none of its earlier results, which the cache may have dropped by now. */

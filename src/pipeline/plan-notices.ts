@@ -1,6 +1,9 @@
 import type { Notice } from "../core/events";
+import type { Lora } from "../core/inputs";
 import { listens, type Manifest } from "../core/manifest";
+import type { Remote, RemoteStage } from "../core/remote";
 import type { ValidRequest } from "../core/request";
+import { quote } from "../core/validate";
 import { LISTENERS } from "./check-inputs";
 import type { Storyboard } from "./storyboard";
 
@@ -38,4 +41,38 @@ export function* noticesFor(
   if (request.precision === "fp16" && !parts.dit.bits) {
     yield { code: "precision", message: `Only quantised weights have an fp16 path, so ${title} runs in fp32.` };
   }
+}
+
+export function loraNotices(
+  given: { loras: Lora[]; counts: { applied: number; total: number }[] } | undefined,
+): Notice[] {
+  return (given?.counts ?? []).map(({ applied, total }, index) => {
+    const rest =
+      applied < total ? " The rest are for weights that this model lacks, or whole differences to quantised ones." : "";
+    return {
+      code: "lora",
+      message: `LoRA ${quote(given?.loras[index].name ?? "")}: applied ${applied} of ${total} changes.${rest}`,
+    };
+  });
+}
+
+/** Says what leaves the device. An encoding counts as the thing itself, which can be made out from it. */
+export function remoteNotices(
+  remote: Remote | undefined,
+  job: Record<"speaks" | "hasPictures" | "hasLoras", boolean>,
+): Notice[] {
+  if (!remote) return [];
+  const has = (...stages: RemoteStage[]): boolean => stages.some((stage) => remote.stages.includes(stage));
+  const sent = [
+    has("text", "audio", "denoise") && (job.speaks ? "your audio" : "your prompt"),
+    has("picture", "encode", "denoise") && job.hasPictures && "your pictures and frames",
+    has("denoise") && job.hasLoras && "your LoRAs",
+  ].filter((what) => what !== false);
+  const server = new URL(remote.url).origin;
+  return [
+    {
+      code: "remote",
+      message: `Part of this runs on ${server}, which is sent ${new Intl.ListFormat("en-GB").format(sent)}.`,
+    },
+  ];
 }

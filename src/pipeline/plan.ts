@@ -2,21 +2,22 @@ import { shownCount } from "../conditioning/timing";
 import { FRAMES_PER_LATENT, PIXELS_PER_LATENT, RCM_MAX_STEPS, type RifeConfig, type VaceConfig } from "../core/configs";
 import { TabreelError } from "../core/errors";
 import type { Notice } from "../core/events";
-import type { Inputs } from "../core/inputs";
+import type { Inputs, Lora, LoraRecord } from "../core/inputs";
 import { blobsOf, bytesOf, decodersOf, defaultParts, encodersOf, listens, preferredDecoders } from "../core/manifest";
-import type { BlobRef, DecoderPart, EncoderPart, Helper, Manifest, Part } from "../core/manifest";
+import type { BlobRef, Contents, DecoderPart, EncoderPart, Helper, Manifest, Part } from "../core/manifest";
+import { REMOTE_STAGES, type Remote, type RemoteStage } from "../core/remote";
 import { DEFAULT_MEMORY, randomSeed } from "../core/request";
 import type { BackendChoice, EditingFields, PrecisionChoice, ValidRequest } from "../core/request";
 import { sizeOf, type Shape, type Size } from "../core/tensor";
 import type { OutputFormat } from "../stages/types";
 import { refuse } from "./check-inputs";
-import { noticesFor } from "./plan-notices";
+import { loraNotices, noticesFor, remoteNotices } from "./plan-notices";
 import { encodingOf, storyboardOf, type Storyboard } from "./storyboard";
 
 /** A little over 1280×720×81, the largest clip that any Wan 2.1 model was trained on. */
-const MOST_TOKENS = 80_000;
-/** Each prompt that the text encoder takes through a layer needs buffers of its own. */
-export const PROMPTS_AT_ONCE = 8;
+export const MOST_TOKENS = 80_000;
+/** Those that share one pass over the text encoder's weights. Each can take 8 MB. */
+export const PROMPTS_AT_ONCE = 64;
 
 /** A request with every default filled in. It is a valid request itself, and with the same inputs makes the same clip. */
 export interface Settings extends EditingFields {
@@ -29,6 +30,9 @@ export interface Settings extends EditingFields {
   guidance: number;
   seed: number;
   decoder: "tiny" | "full";
+  loras?: LoraRecord[];
+  /** What the prompt was before it was enhanced. */
+  originalPrompt?: string;
 }
 
 /** What a caller is told about a job before it starts. */
@@ -57,12 +61,15 @@ export interface DevicePlan extends Plan {
 export interface PlanOptions {
   format: OutputFormat;
   previews: boolean;
+  remote?: Remote | undefined;
 }
 
 /** What the request's pictures and clips turned out to be, and the pack that interpolates, if there is one. */
 export interface Resources {
   inputs?: Inputs;
   interpolator?: { id: string; manifest: Helper } | undefined;
+  /** With the ranks that they add to the DiT's graphs, and how many of each one's modules it has. */
+  loras?: { loras: Lora[]; ranks: Record<string, number>; counts: { applied: number; total: number }[] } | undefined;
 }
 
 /** Everything about a job that can be known before it starts. */
@@ -93,9 +100,12 @@ export interface JobPlan {
   vace: Part<VaceConfig> | undefined;
   decoder: DecoderPart;
   previewDecoder: DecoderPart | undefined;
+  loras: Resources["loras"];
   helper: Resources["interpolator"];
   interpolator: Part<RifeConfig> | undefined;
-  /** Of the model's own pack. */
+  /** With only those stages that this job has. */
+  remote: Remote | undefined;
+  /** Of the model's own pack, for the stages that run here. */
   blobs: BlobRef[];
   notices: Notice[];
 }
@@ -137,8 +147,8 @@ function shapesOf({ parts }: Manifest, board: Storyboard): Pick<JobPlan, "latent
 export function planJob(
   request: ValidRequest,
   manifest: Manifest,
-  { format, previews }: PlanOptions,
-  { inputs = {}, interpolator }: Resources = {},
+  { format, previews, remote: server }: PlanOptions,
+  { inputs = {}, interpolator, loras }: Resources = {},
 ): JobPlan {
   const { defaults, parts, sampler } = manifest;
   const { model, prompt, negativePrompt = defaults.negativePrompt, seed = randomSeed() } = request;
@@ -158,20 +168,19 @@ export function planJob(
   const encoder = encodings.length > 0 ? choose("encoder", encodersOf(manifest), request) : undefined;
   const vace = encodings.some(({ kind }) => kind === "control") ? parts.vace : undefined;
   const previewDecoder = previews && made > 0 ? decodersOf(manifest)[0] : undefined;
-  const used = [
-    parts.tokenizer,
-    parts.text,
-    parts.dit,
-    decoder,
-    previewDecoder,
-    encoder,
-    vace,
-    parts.clip,
-    parts.audio,
-    parts.adapter,
-  ];
+  const weights: Record<RemoteStage, (Contents | undefined)[]> = {
+    text: listens(manifest) ? [] : [parts.tokenizer, parts.text],
+    audio: [parts.audio, parts.adapter],
+    picture: [parts.clip],
+    encode: [encoder],
+    denoise: [parts.dit, vace],
+  };
+  const stages = REMOTE_STAGES.filter((stage) => made > 0 && weights[stage].some(Boolean));
+  const sent = stages.filter((stage) => server?.stages.includes(stage));
+  const remote = server && sent.length > 0 ? { ...server, stages: sent } : undefined;
+  const used = [...stages.flatMap((stage) => (sent.includes(stage) ? [] : weights[stage])), decoder, previewDecoder];
   // A demo is small, and once it has run it works offline in every mode.
-  const needed = made > 0 ? [...used, ...(manifest.demo ? defaultParts(manifest) : [])] : [];
+  const needed = made > 0 ? [...used, ...(manifest.demo && !remote ? defaultParts(manifest) : [])] : [];
 
   const guiding = guidance > 1 ? [prompt, negativePrompt] : [prompt];
   const later = new Set(
@@ -189,6 +198,8 @@ export function planJob(
     decoder: decoder.kind,
     ...storyboard.fields,
     ...(encoder && { encoder: encoder.kind }),
+    ...(loras && { loras: loras.loras.map(({ name, sha256, strength }) => ({ name, sha256, strength })) }),
+    ...(request.originalPrompt !== undefined && { originalPrompt: request.originalPrompt }),
   };
   return {
     manifest,
@@ -209,11 +220,19 @@ export function planJob(
     vace,
     decoder,
     previewDecoder,
+    loras,
     helper,
+    remote,
     interpolator: helper?.manifest.parts.interpolator,
     blobs: blobsOf(needed.filter((part) => part !== undefined)),
     notices: [
       ...noticesFor(request, manifest, storyboard, guidance),
+      ...loraNotices(loras),
+      ...remoteNotices(remote, {
+        speaks: listens(manifest),
+        hasPictures: encoder !== undefined,
+        hasLoras: loras !== undefined,
+      }),
       ...(format === "png" && request.audio
         ? [{ code: "no-sound" as const, message: "PNG frames have no sound." }]
         : []),

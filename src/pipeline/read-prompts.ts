@@ -1,18 +1,20 @@
+import type { Manifest } from "../core/manifest";
 import { inTurn } from "../core/runtime";
 import { range, type Tensor } from "../core/tensor";
 import type { Keyed } from "./make-segment";
+import type { EncodedText } from "../stages/types";
 import { PROMPTS_AT_ONCE, type JobPlan } from "./plan";
 import { keyOf, runStage, type Workbench } from "./run-stage";
 
 const MOST_WORDS_LISTED = 8;
 
-/** The text stage. Gives each of the job's prompts its embedding. */
-export async function readPrompts(
-  { manifest, prompts, passes }: JobPlan,
+/** The text stage. */
+export async function encodePrompts(
+  { parts }: Manifest,
+  prompts: readonly string[],
   bench: Workbench,
-): Promise<Map<string, Keyed<Tensor>>> {
-  const { tokenizer, text: encoder, dit } = manifest.parts;
-  const model = { tokenizer, encoder, maxLength: dit.config.textLength };
+): Promise<Keyed<EncodedText>[]> {
+  const model = { tokenizer: parts.tokenizer, encoder: parts.text, maxLength: parts.dit.config.textLength };
   const keys = await Promise.all(prompts.map((prompt) => keyOf(bench, "text", { ...model, prompt })));
   const texts = await runStage(bench, "text", keys, async (onProgress, missing) => {
     const lots = await inTurn(range(Math.ceil(missing.length / PROMPTS_AT_ONCE)), (lot) => {
@@ -21,10 +23,25 @@ export async function readPrompts(
     });
     return lots.flat();
   });
-  for (const [index, { tokens, unknownWords }] of texts.entries()) {
+  return texts.map((value, index) => ({ key: keys[index], value }));
+}
+
+/** Gives each of the job's prompts its embedding, and says what the model could not read of them. */
+export async function readPrompts(
+  { manifest, prompts, passes }: JobPlan,
+  bench: Workbench,
+): Promise<Map<string, Keyed<Tensor>>> {
+  const texts = await encodePrompts(manifest, prompts, bench);
+  const { textLength } = manifest.parts.dit.config;
+  for (const [
+    index,
+    {
+      value: { tokens, unknownWords },
+    },
+  ] of texts.entries()) {
     const which = index === 0 ? "prompt" : index < passes ? "negative prompt" : "prompt of a later segment";
-    if (tokens > model.maxLength) {
-      const message = `The ${which} has ${tokens} tokens, and only the first ${model.maxLength} are used.`;
+    if (tokens > textLength) {
+      const message = `The ${which} has ${tokens} tokens, and only the first ${textLength} are used.`;
       bench.emit({ type: "notice", code: "prompt-cut", message });
     }
     if (unknownWords.length > 0) {
@@ -33,5 +50,5 @@ export async function readPrompts(
       bench.emit({ type: "notice", code: "unknown-words", message });
     }
   }
-  return new Map(prompts.map((prompt, index) => [prompt, { key: keys[index], value: texts[index].embedding }]));
+  return new Map(prompts.map((prompt, index) => [prompt, { ...texts[index], value: texts[index].value.embedding }]));
 }

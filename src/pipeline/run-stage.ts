@@ -3,11 +3,20 @@ import { fingerprint } from "../core/bytes";
 import { toTabreelError, type Stage } from "../core/errors";
 import type { Emit } from "../core/events";
 import type { Pcm } from "../core/pcm";
+import { runsRemotely, type Remote } from "../core/remote";
 import type { Device } from "../core/runtime";
 import type { OnProgress, Stages } from "../stages/types";
 
 /** Raise a stage's revision when its result changes for the same input, so that old cache entries are not used. */
-const REVISIONS: Record<Stage, number> = { text: 1, audio: 1, picture: 1, encode: 1, denoise: 1, decode: 1 };
+const REVISIONS: Record<Stage, number> = {
+  enhance: 1,
+  text: 1,
+  audio: 1,
+  picture: 1,
+  encode: 1,
+  denoise: 1,
+  decode: 1,
+};
 
 export interface Cache {
   get<T>(key: string): Promise<T | undefined>;
@@ -38,6 +47,7 @@ export interface Workbench {
   cache: Cache;
   device: Device;
   emit: Emit;
+  remote?: Remote | undefined;
   /** Live sound. */
   voice?: Voice | undefined;
   /** How many frames a preview has. */
@@ -47,10 +57,10 @@ export interface Workbench {
 }
 
 /** `item` holds all that the result depends on. An earlier stage's result is there as its key. */
-export function keyOf({ device }: Workbench, stage: Stage, item: unknown): Promise<string> {
+export function keyOf({ device, remote }: Workbench, stage: Stage, item: unknown): Promise<string> {
   // Only the DiT takes a device's shortcuts, so a change of precision keeps the text.
   const arithmetic = stage === "denoise" ? device : { ...device, half: undefined, integerDot: undefined };
-  return fingerprint([stage, REVISIONS[stage], arithmetic, item]);
+  return fingerprint([stage, REVISIONS[stage], runsRemotely(remote, stage) ? remote?.url : arithmetic, item]);
 }
 
 /** Looks each key up, and computes the missing results in one go, given their places among the keys. */

@@ -7,7 +7,7 @@ import { sum } from "../core/tensor";
 import { costOf, secondsFor, totalWork, type Cost } from "../graph/cost";
 import { clipGraphs } from "../models/clip";
 import { layerGraph } from "../models/umt5";
-import type { JobPlan } from "../pipeline/plan";
+import { PROMPTS_AT_ONCE, type JobPlan } from "../pipeline/plan";
 import type { DecoderFit } from "./fit-decoder";
 import type { EncoderFit } from "./fit-encoder";
 
@@ -21,7 +21,7 @@ export interface Times {
   /** With nothing cached, and without the download. Unknown on a device that has not been measured. */
   seconds: number | undefined;
   /** For one segment. */
-  stageSeconds: Record<Stage, number> | undefined;
+  stageSeconds: Partial<Record<Stage, number>> | undefined;
 }
 
 interface Fitted {
@@ -72,6 +72,15 @@ export function textLayerCost(kernels: Kernels, { manifest }: JobPlan, tokens: n
   return costOf(layerGraph({ kernels, bits }, config, Math.min(tokens, manifest.parts.dit.config.textLength)));
 }
 
+/** Prompts wait between layers in lanes, of which all but one are over half full. */
+export function textLaneBytes(plan: JobPlan): number {
+  const { text, dit } = plan.manifest.parts;
+  const longest = mostTokensOf(plan)
+    .map((tokens) => Math.min(tokens, dit.config.textLength))
+    .sort((a, b) => b - a);
+  return 2 * 4 * (text.config.dim + dit.config.textLength) * sum(longest.slice(0, PROMPTS_AT_ONCE));
+}
+
 export function decodeWork({ firstWork, frameWork }: DecoderFit, frames: number): Work {
   return totalWork([1, firstWork], [frames - 1, frameWork]);
 }
@@ -93,7 +102,7 @@ function affordableFrames(
 
 export function timeCopy(interpolationWork: Work, rates: Work): Times {
   const seconds = SECONDS_A_WORKER + secondsFor(interpolationWork, rates);
-  return { seconds, stageSeconds: { text: 0, audio: 0, picture: 0, encode: 0, denoise: 0, decode: seconds } };
+  return { seconds, stageSeconds: { decode: seconds } };
 }
 
 export function timeJob(
@@ -126,6 +135,8 @@ export function timeJob(
     denoise: timeOf(dit, [1, denoiseWork(passWork, plan)], [1, previews]),
     decode: timeOf(plan.decoder, [1, decodeWork(decoder, segmentFrames)], [1 / made, interpolationWork]),
   };
+  // How long a server takes is not known here.
+  for (const stage of plan.remote?.stages ?? []) stageSeconds[stage] = 0;
   return {
     previewFrames,
     stageSeconds,

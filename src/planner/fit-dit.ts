@@ -3,6 +3,7 @@ import type { Part } from "../core/manifest";
 import type { Abilities, Kernels, Work } from "../core/runtime";
 import { range, sizeOf, sum, type Shape } from "../core/tensor";
 import { bufferBytes, costOf, Pool, secondsFor, totalWork } from "../graph/cost";
+import type { Ranks } from "../graph/graph";
 import { Chunks, type Chunking } from "../models/wan-dit-chunks";
 import { tokenGrid } from "../models/wan-dit-inputs";
 import type { DitLayout } from "../stages/types";
@@ -17,6 +18,7 @@ export interface DitJob {
   textRows: number;
   prompts: number;
   vaceBlocks?: number | undefined;
+  ranks?: Ranks | undefined;
 }
 
 export interface DitFit {
@@ -42,15 +44,15 @@ interface Option {
 }
 
 function optionFor(kernels: Kernels, job: DitJob, wanted: Chunking): Option {
-  const { part, latentShape, textRows, prompts, vaceBlocks = 0 } = job;
+  const { part, latentShape, textRows, prompts, vaceBlocks = 0, ranks } = job;
   const { config, bits } = part;
   const chunks = new Chunks(config, latentShape, wanted);
-  const graphs = chunks.graphs({ kernels, bits }, textRows);
+  const graphs = chunks.graphs({ kernels, bits, ranks }, textRows);
   const { text, keys, embed, block, head } = graphs;
   const costs = [text, keys, embed, block, head, ...(graphs.share ? [graphs.share] : [])].map(costOf);
   const [textCost, keysCost, embedCost, blockCost, headCost] = costs;
   const shareCost = costs.at(5);
-  const vace = vaceBlocks > 0 ? Object.values(chunks.vaceGraphs({ kernels, bits })).map(costOf) : [];
+  const vace = vaceBlocks > 0 ? Object.values(chunks.vaceGraphs({ kernels, bits, ranks })).map(costOf) : [];
   const [controlCost, hintCost] = [vace.at(0), vace.at(1)];
   costs.push(...vace);
   const layers = config.layers + vaceBlocks;

@@ -1,14 +1,15 @@
 /** Fits a job to a device. Every figure is read off the graphs that the job will run. */
 import { formatBytes } from "../core/bytes";
-import { TabreelError } from "../core/errors";
+import { TabreelError, type Stage } from "../core/errors";
 import type { Notice } from "../core/events";
+import { runsRemotely } from "../core/remote";
 import { kernelsOf, type Abilities, type Device, type Work } from "../core/runtime";
-import type { Shape } from "../core/tensor";
-import { flopsOf } from "../graph/cost";
+import { sum, type Shape } from "../core/tensor";
+import { flopsOf, totalWork } from "../graph/cost";
 import { textRowsFor } from "../models/wan-dit-inputs";
-import { PROMPTS_AT_ONCE, type JobPlan } from "../pipeline/plan";
+import type { JobPlan } from "../pipeline/plan";
 import { clipLayerCost, decodeWork, denoiseWork, encodeWork, mostTokensOf, textLayerCost } from "./estimate";
-import { timeCopy, timeJob, UNTIMED, type Times } from "./estimate";
+import { textLaneBytes, timeCopy, timeJob, UNTIMED, type Times } from "./estimate";
 import { fitDecoder, type DecoderFit } from "./fit-decoder";
 import { fitDit, type DitFit } from "./fit-dit";
 import { fitEncoder, type EncoderFit } from "./fit-encoder";
@@ -16,11 +17,20 @@ import { fitInterpolator } from "./fit-interpolator";
 import { listenerCost } from "./fit-listener";
 
 /** The rest of the budget is for the error of these estimates. */
-const USABLE_SHARE = 0.9;
+export const USABLE_SHARE = 0.9;
 /** The preview's decoder is on the device beside the DiT. */
 const PREVIEW_SHARE = 0.3;
 /** The share of a job's work that we spend on narrower bands, if that lets the DiT stay for the next job. */
 const WORTH_KEEPING_THE_DIT = 0.02;
+
+/** A DiT that runs on a server. */
+const ELSEWHERE: DitFit = {
+  layout: { rows: 1, headGroups: 1, residentLayers: 0 },
+  bytes: 0,
+  scratchBytes: 0,
+  work: totalWork(),
+  streamedBytes: 0,
+};
 
 /** What a job takes. */
 export interface Outlay extends Times {
@@ -67,7 +77,7 @@ export function fitCopy(plan: JobPlan, device: Device, abilities: Abilities, bud
 
 /** `budget` is in bytes. A job that cannot be made to fit it is refused. */
 export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budget: number): Fit {
-  const { manifest, segmentShape: latentShape, prompts, passes, previewDecoder, encoder, size, storyboard } = plan;
+  const { manifest, segmentShape: latentShape, passes, previewDecoder, encoder, size, storyboard } = plan;
   const frames = storyboard.segmentFrames;
   const kernels = kernelsOf(device);
   const room = USABLE_SHARE * budget;
@@ -80,18 +90,26 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
     );
   };
 
+  const isHere = (stage: Stage): boolean => !runsRemotely(plan.remote, stage);
+  /** For an encoder that takes its input whole. */
+  const bytesOf = (stage: Stage, what: string, bytes: number, largestBuffer: number): number => {
+    if (!isHere(stage)) return 0;
+    return bytes > room || largestBuffer > abilities.largestBuffer ? refuse(what) : bytes;
+  };
   const listener = listenerCost(kernels, plan);
-  if (listener && (listener.bytes > room || listener.largestBuffer > abilities.largestBuffer))
-    refuse("the audio encoder");
   const lengths = listener ? [listener.rows] : mostTokensOf(plan);
-  const textLayer = textLayerCost(kernels, plan, Math.max(...lengths));
-  const textBytes = textLayer.weightBytes + Math.min(prompts.length, PROMPTS_AT_ONCE) * textLayer.pool.bytes;
-  if (textBytes > room || textLayer.largestBuffer > abilities.largestBuffer) refuse("the text encoder");
+  const textLayer = textLayerCost(kernels, plan, sum(lengths));
   const clipLayer = clipLayerCost(kernels, plan);
   const readerBytes = Math.max(
-    textBytes,
-    listener?.bytes ?? 0,
-    clipLayer ? clipLayer.weightBytes + clipLayer.pool.bytes : 0,
+    listener
+      ? bytesOf("audio", "the audio encoder", listener.bytes, listener.largestBuffer)
+      : bytesOf(
+          "text",
+          "the text encoder",
+          textLayer.weightBytes + textLayer.pool.bytes + textLaneBytes(plan),
+          textLayer.largestBuffer,
+        ),
+    clipLayer ? bytesOf("picture", "CLIP", clipLayer.weightBytes + clipLayer.pool.bytes, clipLayer.largestBuffer) : 0,
   );
 
   const texts = lengths.map((length) => ({ shape: [length] }));
@@ -100,11 +118,12 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
     latentShape,
     prompts: passes,
     textRows: textRowsFor(manifest.parts.dit.config, texts),
+    ranks: plan.loras?.ranks,
     vaceBlocks: plan.vace?.config.layers.length,
   };
   // A warm DiT is still there when the next job reads its text.
   const ditBeside = (other = 0): DitFit | undefined =>
-    fitDit(kernels, abilities, job, room - Math.max(readerBytes, other));
+    isHere("denoise") ? fitDit(kernels, abilities, job, room - Math.max(readerBytes, other)) : ELSEWHERE;
   const wanted = previewDecoder && fitDecoder(kernels, abilities, previewDecoder, latentShape, PREVIEW_SHARE * room);
   const previewed = wanted && ditBeside(wanted.bytes);
   const [preview, dit] = previewed ? [wanted, previewed] : [undefined, ditBeside() ?? refuse("the DiT")];
@@ -125,13 +144,13 @@ export function fitJob(plan: JobPlan, device: Device, abilities: Abilities, budg
   const decoderBytes = decoding.fit.bytes + interpolator.bytes;
 
   const encoding =
-    encoder &&
-    (besideOrAlone(
-      (bytes) => fitEncoder(kernels, abilities, encoder, latentShape, bytes),
-      (fit) => encodeWork(fit, plan),
-      space,
-    ) ??
-      refuse(`the ${encoder.kind} encoder`, tiny("encoder")));
+    encoder && isHere("encode")
+      ? (besideOrAlone(
+          (bytes) => fitEncoder(kernels, abilities, encoder, latentShape, bytes),
+          (fit) => encodeWork(fit, plan),
+          space,
+        ) ?? refuse(`the ${encoder.kind} encoder`, tiny("encoder")))
+      : undefined;
   const encoderBytes = encoding?.fit.bytes ?? 0;
   // Starting workers again for each second of sound would cost a small model more time than its work does.
   const together = readerBytes + encoderBytes + Math.max(decoderBytes, preview?.bytes ?? 0);

@@ -1,7 +1,7 @@
-import type * as OrtModule from "onnxruntime-web/webgpu";
+import type { Ort } from "./ort";
 import { ortFiles } from "./ort-files";
 
-export type Ort = typeof OrtModule;
+export type { Ort };
 
 const MOST_THREADS = 16;
 

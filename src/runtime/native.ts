@@ -1,6 +1,6 @@
 import { messageOf, TabreelError } from "../core/errors";
 import { kernelsOf, type Runtime } from "../core/runtime";
-import type { Ort } from "./load-ort";
+import type { Ort } from "./ort";
 import { OrtRuntime } from "./ort-runtime";
 
 /** An optional peer, so neither the bundler nor the type checker may need it. */

@@ -12,7 +12,7 @@ import {
 import { sizeOf, type Elements, type Floats, type Shape, type Tensor } from "../core/tensor";
 import { Graph } from "../graph/graph";
 import { Gpu, withholdSubgroups } from "./gpu";
-import type { Ort } from "./load-ort";
+import type { Ort } from "./ort";
 
 const WASM_OPTIONS: InferenceSession.SessionOptions = { executionProviders: ["wasm"], logSeverityLevel: 3 };
 const WEBGPU_OPTIONS: InferenceSession.SessionOptions = {

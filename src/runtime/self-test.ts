@@ -48,9 +48,17 @@ const CHECKS: Record<string, Check> = {
   "text attention": attentionCheck(64, ROWS, (graph) =>
     bucketBias(graph.input("table", [32, 2]), graph.input("buckets", [ROWS, ROWS], "int32")),
   ),
+  "attention of a few queries": {
+    build: (_, graph) =>
+      attention(graph.input("q", [3, 128]), graph.input("k", [ROWS, 128]), graph.input("v", [ROWS, 128]), {
+        heads: 2,
+        bias: graph.input("bias", [1, 3, ROWS]),
+      }),
+  },
   "wide attention": attentionCheck(192, ROWS),
   "8-bit product": linearCheck(ROWS, 8),
   "8-bit product of a few rows": linearCheck(2, 8),
+  "8-bit product of one row": linearCheck(1, 8),
   "4-bit product": linearCheck(ROWS, 4),
   "4-bit product of a few rows": linearCheck(2, 4),
   "float product": linearCheck(ROWS),
@@ -59,7 +67,7 @@ const CHECKS: Record<string, Check> = {
       const [scale, shift] = ["scale", "shift"].map((name) => graph.input(name, [1536]));
       const [cos, sin] = ["cos", "sin"].map((name) => graph.input(name, [5, 64]));
       const x = layerNorm(graph.input("x", [5, 1536]), scale, shift, 1e-6);
-      return softClamp(silu(rotate(rmsNorm(gelu(x), scale, 1e-6), { cos, sin })), 3);
+      return softClamp(silu(rotate(rotate(rmsNorm(gelu(x), scale, 1e-6), { cos, sin }), { cos, sin }, "halves")), 3);
     },
   },
   convolutions: {

@@ -3,6 +3,7 @@ import type { Contents, Part } from "../core/manifest";
 import { inTurn, type Bindings, type Runtime } from "../core/runtime";
 import { range } from "../core/tensor";
 import type { Graph } from "../graph/graph";
+import type { LoraStack } from "../lora/stack";
 import { blockPrefix, smallestDitGraphs } from "../models/wan-dit";
 import { smallestVaceGraphs, vacePrefix } from "../models/wan-vace";
 import type { OnProgress } from "./types";
@@ -24,8 +25,9 @@ export class StackWeights {
     part: Contents,
     private readonly graphs: StackGraphs,
     private readonly prefixes: string[],
+    loras?: LoraStack,
   ) {
-    this.weights = new Weights(part, readBlob);
+    this.weights = new Weights(part, readBlob, loras);
   }
 
   async load(residentLayers: number, onProgress: OnProgress): Promise<void> {
@@ -48,10 +50,10 @@ export class StackWeights {
 }
 
 export class DitWeights extends StackWeights {
-  constructor(runtime: Runtime, readBlob: ReadBlob, part: Part<DitConfig>) {
-    const { text, embed, head, keys, block } = smallestDitGraphs(part.config, part.bits);
+  constructor(runtime: Runtime, readBlob: ReadBlob, part: Part<DitConfig>, loras?: LoraStack) {
+    const { text, embed, head, keys, block } = smallestDitGraphs(part.config, part.bits, loras?.ranks);
     const graphs = { outer: [text, embed, head], keys: [keys], block: [block] };
-    super(runtime, readBlob, part, graphs, range(part.config.layers).map(blockPrefix));
+    super(runtime, readBlob, part, graphs, range(part.config.layers).map(blockPrefix), loras);
   }
 }
 
@@ -59,10 +61,10 @@ export class VaceWeights extends StackWeights {
   /** The DiT's layers that take a hint. */
   readonly feeds: number[];
 
-  constructor(runtime: Runtime, readBlob: ReadBlob, part: Part<VaceConfig>, config: DitConfig) {
-    const { control, hint, keys, block } = smallestVaceGraphs(config, part.bits);
+  constructor(runtime: Runtime, readBlob: ReadBlob, part: Part<VaceConfig>, config: DitConfig, loras?: LoraStack) {
+    const { control, hint, keys, block } = smallestVaceGraphs(config, part.bits, loras?.ranks);
     const graphs = { outer: [control], keys: [keys], block: [block, hint] };
-    super(runtime, readBlob, part, graphs, range(part.config.layers.length).map(vacePrefix));
+    super(runtime, readBlob, part, graphs, range(part.config.layers.length).map(vacePrefix), loras);
     this.feeds = part.config.layers;
   }
 }

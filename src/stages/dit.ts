@@ -1,8 +1,10 @@
 import type { DitConfig, VaceConfig } from "../core/configs";
+import type { Lora } from "../core/inputs";
 import type { Part } from "../core/manifest";
 import { disposeAll, inTurn, type Program, type Runtime } from "../core/runtime";
 import type { Shape, Tensor } from "../core/tensor";
-import type { Graph } from "../graph/graph";
+import type { Graph, Ranks } from "../graph/graph";
+import { LoraStack } from "../lora/stack";
 import { Chunks, WHOLE, type Chunking } from "../models/wan-dit-chunks";
 import { padText, textRowsFor } from "../models/wan-dit-inputs";
 import type { Velocity } from "../sampling/flow";
@@ -27,6 +29,7 @@ export class Dit {
     private readonly part: Part<DitConfig>,
     private readonly weights: DitWeights,
     private readonly vace: VaceWeights | undefined,
+    private readonly ranks: Ranks | undefined,
   ) {}
 
   /** `residentLayers` counts the DiT's own layers first, and then the VACE blocks. */
@@ -37,12 +40,14 @@ export class Dit {
     onProgress: OnProgress,
     residentLayers = Infinity,
     vacePart?: Part<VaceConfig>,
+    loras: readonly Omit<Lora, "sha256">[] = [],
   ): Promise<Dit> {
-    const weights = new DitWeights(runtime, readBlob, part);
+    const stack = loras.length > 0 ? await LoraStack.open(loras, { ...part.tensors, ...vacePart?.tensors }) : undefined;
+    const weights = new DitWeights(runtime, readBlob, part, stack);
     await weights.load(residentLayers, onProgress);
-    const vace = vacePart && new VaceWeights(runtime, readBlob, vacePart, part.config);
+    const vace = vacePart && new VaceWeights(runtime, readBlob, vacePart, part.config, stack);
     await vace?.load(Math.max(0, residentLayers - part.config.layers), onProgress);
-    return new Dit(runtime, part, weights, vace);
+    return new Dit(runtime, part, weights, vace, stack?.ranks);
   }
 
   /** `onBlock` is called after each of the DiT's own layers, in each pass. */
@@ -57,7 +62,7 @@ export class Dit {
     const { config, bits } = this.part;
     const rows = textRowsFor(config, texts);
     const chunks = new Chunks(config, latentShape, chunking);
-    const target = { kernels: runtime.kernels, bits };
+    const target = { kernels: runtime.kernels, bits, ranks: this.ranks };
     const vace = steering.control && this.vace;
     const graphs = { ...chunks.graphs(target, rows), ...(vace && chunks.vaceGraphs(target)) };
     const programs = {} as Programs;

@@ -1,54 +1,84 @@
-import { disposeAll, inTurn, type Program, type Runtime } from "../core/runtime";
-import { assertFinite, range } from "../core/tensor";
-import type { Graph } from "../graph/graph";
-import { loadTokenizer } from "../models/tokenizer";
-import { embeddingTable, finalNormGraph, layerGraph, layerPrefix, positionBuckets } from "../models/umt5";
+import { disposeAll, inTurn, type Bindings, type Runtime } from "../core/runtime";
+import { assertFinite, range, sum } from "../core/tensor";
+import { loadTokenizer, type Tokens } from "../models/tokenizer";
+import { embeddingTable, finalNormGraph, layerGraph, layerPrefix, packedBuckets } from "../models/umt5";
 import type { EncodedText, OnProgress, TextInput } from "./types";
 import { Weights, type ReadBlob } from "./weights";
 
-/** Holds one layer's weights at a time, and takes every prompt through a layer before it binds the next. */
+const lengthsOf = (texts: readonly Tokens[]): number[] => texts.map(({ ids }) => ids.length);
+
+/** Lays prompts end to end in lanes of at most `rows`: the longest first, each in the first lane that has room. */
+function pack(texts: readonly Tokens[], rows: number): Tokens[][] {
+  const lanes: Tokens[][] = [];
+  for (const text of texts.toSorted((a, b) => b.ids.length - a.ids.length)) {
+    const lane = lanes.find((others) => sum(lengthsOf([...others, text])) <= rows);
+    if (lane) lane.push(text);
+    else lanes.push([text]);
+  }
+  return lanes;
+}
+
+/**
+ * Takes every prompt through a layer before it binds the next, so each weight is read once. It holds one layer's at a
+ * time, unless it is given a list to keep them all in for later calls.
+ */
 export async function encodeText(
   runtime: Runtime,
   readBlob: ReadBlob,
   { tokenizer, encoder, maxLength, prompts }: TextInput,
   onProgress: OnProgress,
+  kept?: Bindings[],
 ): Promise<EncodedText[]> {
   const { config, bits } = encoder;
   const weights = new Weights(encoder, readBlob);
   const tokenize = loadTokenizer(await new Weights(tokenizer, readBlob).text());
   const texts = prompts.map((prompt) => tokenize(prompt, maxLength));
+  const packed = pack(texts, maxLength);
+  const rows = Math.max(...packed.map((lane) => sum(lengthsOf(lane))));
+  const size = rows * config.dim;
 
-  const lanes = await inTurn(texts, async ({ ids }) => ({
-    x: runtime.upload(await weights.rows(embeddingTable(config, bits), ids)),
-    buckets: runtime.upload(positionBuckets(config, ids.length)),
+  // A lane is filled up with its first token, which no other sees there.
+  const ids = packed
+    .map((lane) => lane.flatMap(({ ids }) => ids))
+    .flatMap((ids) => range(rows).map((row) => ids.at(row) ?? ids[0]));
+  const { data } = await weights.rows(embeddingTable(config, bits), ids);
+  const lanes = packed.map((lane, index) => ({
+    x: runtime.upload({ shape: [rows, config.dim], data: data.slice(index * size, (index + 1) * size) }),
+    buckets: runtime.upload(packedBuckets(config, lengthsOf(lane), rows)),
   }));
 
-  const compiled: Program[] = [];
-
-  /** Runs one graph over every prompt, once for each prefix. */
-  async function apply(build: typeof layerGraph, prefixes: string[], report?: OnProgress): Promise<void> {
-    const graphs = texts.map(({ ids }): Graph => build({ kernels: runtime.kernels, bits }, config, ids.length));
-    const programs = await inTurn(graphs, (graph) => runtime.compile(graph.encode()));
-    compiled.push(...programs);
-    let done = 0;
-    for await (const bound of weights.stream(runtime, [graphs[0]], prefixes)) {
-      for (const [which, lane] of lanes.entries()) {
-        const { y } = await programs[which].run({ ...bound, ...lane });
-        lane.x.dispose();
-        lane.x = y;
-      }
-      await report?.("running", ++done, prefixes.length);
+  const [layer, norm] = [layerGraph, finalNormGraph].map((build) =>
+    build({ kernels: runtime.kernels, bits }, config, rows),
+  );
+  const programs = await inTurn([layer, norm], (graph) => runtime.compile(graph.encode()));
+  const advance = async (program: (typeof programs)[number], bound: Bindings): Promise<void> => {
+    for (const lane of lanes) {
+      const { y } = await program.run({ ...bound, ...lane });
+      lane.x.dispose();
+      lane.x = y;
     }
+  };
+  const prefixes = range(config.layers).map(layerPrefix);
+  if (kept?.length === 0) for await (const bound of weights.bindEach(runtime, [layer], prefixes)) kept.push(bound);
+  let done = 0;
+  for await (const bound of kept ?? weights.stream(runtime, [layer], prefixes)) {
+    await advance(programs[0], bound);
+    await onProgress("running", ++done, config.layers);
   }
+  for await (const bound of weights.stream(runtime, [norm], [""])) await advance(programs[1], bound);
 
-  await apply(layerGraph, range(config.layers).map(layerPrefix), onProgress);
-  await apply(finalNormGraph, [""]);
-
-  const embeddings = await inTurn(lanes, ({ x }) => x.read());
+  const outputs = await inTurn(lanes, ({ x }) => x.read());
   disposeAll(...lanes);
-  await inTurn(compiled, (program) => program.dispose());
-  return embeddings.map((embedding, index) => {
-    assertFinite(embedding.data, "the text encoder's output");
-    return { embedding, tokens: texts[index].length, unknownWords: texts[index].unknownWords };
+  await inTurn(programs, (program) => program.dispose());
+  return texts.map((text) => {
+    const lane = packed.findIndex((others) => others.includes(text));
+    const start = config.dim * sum(lengthsOf(packed[lane].slice(0, packed[lane].indexOf(text))));
+    const data = outputs[lane].data.slice(start, start + config.dim * text.ids.length);
+    assertFinite(data, "the text encoder's output");
+    return {
+      embedding: { shape: [text.ids.length, config.dim], data },
+      tokens: text.length,
+      unknownWords: text.unknownWords,
+    };
   });
 }

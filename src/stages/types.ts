@@ -1,15 +1,16 @@
 /** What goes into and comes out of each stage. All of it is plain data, which can cross to a worker. */
 import type { Scene } from "../conditioning/scene";
 import type { Rates } from "../conditioning/timing";
-import type { AdapterConfig, AudioConfig } from "../core/configs";
+import type { AdapterConfig, AudioConfig, LanguageConfig } from "../core/configs";
 import type { ClipConfig, DitConfig, RifeConfig, SamplerConfig, TextConfig, VaceConfig } from "../core/configs";
+import type { Idea } from "../core/enhancement";
 import type { Outcome } from "../core/errors";
 import type { Notice } from "../core/events";
-import type { Media, Recording, Sound } from "../core/inputs";
+import type { Lora, Media, Recording, Sound } from "../core/inputs";
 import type { Contents, DecoderPart, EncoderPart, Part } from "../core/manifest";
 import type { Pcm } from "../core/pcm";
 import type { Device, Tuning } from "../core/runtime";
-import type { Picture, Shape, Size, Tensor } from "../core/tensor";
+import type { Bytes, Picture, Shape, Size, Tensor } from "../core/tensor";
 import type { Chunking } from "../models/wan-dit-chunks";
 import type { SamplerState } from "../sampling/flow";
 
@@ -22,6 +23,15 @@ export interface DitLayout extends Chunking {
 }
 
 export type OnProgress = (task: "loading" | "running", done: number, total: number) => void | Promise<void>;
+
+export interface EnhanceInput {
+  tokenizer: Contents;
+  language: Part<LanguageConfig>;
+  ideas: Idea[];
+}
+
+/** Given an idea's place, and its description so far. */
+export type OnText = (index: number, text: string) => void | Promise<void>;
 
 export interface TextInput {
   tokenizer: Contents;
@@ -81,6 +91,7 @@ export type Encoded = Omit<Steering, "image"> & { source?: Tensor };
 export interface DenoiseInput {
   dit: Part<DitConfig>;
   vace?: Part<VaceConfig> | undefined;
+  loras?: Lora[] | undefined;
   steering?: Steering & Encoded;
   /** With a source, only this many of the last steps run. */
   sourceSteps?: number | undefined;
@@ -176,7 +187,12 @@ export interface PassesInput {
 }
 
 export interface Stages {
+  enhance(input: EnhanceInput, onProgress: OnProgress, onText: OnText): Promise<string[]>;
   encodeText(input: TextInput, onProgress: OnProgress): Promise<EncodedText[]>;
+  /** These three give what a stage reads of a user's files, for a server to run that stage on. */
+  soundWindow(input: ListenInput): Promise<Tensor>;
+  picturePixels(input: PictureInput): Promise<Tensor>;
+  scenePixels(input: EncodeInput): Promise<Record<"frames" | "references", Bytes[]>>;
   decodeSound(input: Sound): Promise<Pcm & { isSilent: boolean }>;
   listen(input: ListenInput, onProgress: OnProgress): Promise<Tensor>;
   encodePicture(input: PictureInput, onProgress: OnProgress): Promise<Tensor>;
@@ -208,6 +224,7 @@ export type StageWorkerApi = { [Name in keyof Stages]: Remoted<Stages[Name]> } &
   findWrongKernel(device: Device): Promise<Outcome<string | undefined>>;
   inspect(files: readonly Blob[], onlyPicture: boolean): Promise<Outcome<Omit<Media, "files">>>;
   inspectSound(file: Blob): Promise<Outcome<Omit<Recording, "file">>>;
+  hash(file: Blob): Promise<Outcome<string>>;
   tune(device: Device): Promise<Outcome<Tuning[]>>;
   weightNorms(site: Omit<Site, "device">, dit: Part<DitConfig>): Promise<Outcome<number[]>>;
   timePasses(device: Device, input: PassesInput): Promise<Outcome<number[]>>;

@@ -1,7 +1,7 @@
 import { TabreelError } from "../core/errors";
 import { decodeFloats, FLOAT_BYTES } from "../core/floats";
 import { bitsOf, bytesOf, storedBytes, type BlobRef, type Contents, type StoredTensor } from "../core/manifest";
-import { codeBytes, dequantize, scaleBytes } from "../core/quantization";
+import { codeBytes, dequantize, quantize, scaleBytes } from "../core/quantization";
 import { disposeAll, type Bindings, type Runtime } from "../core/runtime";
 import {
   assertFinite,
@@ -12,7 +12,8 @@ import {
   type Floats,
   type Tensor,
 } from "../core/tensor";
-import { scalesOf, type Graph, type WeightUse } from "../graph/graph";
+import { LORA_FACTOR, scalesOf, type Graph, type WeightUse } from "../graph/graph";
+import type { LoraStack } from "../lora/stack";
 
 export type ReadBlob = (blob: BlobRef, start: number, end: number) => Promise<Bytes>;
 
@@ -28,6 +29,7 @@ export class Weights {
   constructor(
     private readonly part: Contents,
     private readonly readBlob: ReadBlob,
+    private readonly loras?: LoraStack,
   ) {}
 
   async text(): Promise<string> {
@@ -103,9 +105,19 @@ export class Weights {
     const reads = graphs
       .flatMap(({ weights }) => weights)
       .map(async (use): Promise<Fetched> => {
-        const { type, shape, offset } = this.find({ ...use, name: prefix + use.name });
+        const [name, side] = [prefix + use.name, LORA_FACTOR.exec(use.name)?.[1] as "down" | "up" | undefined];
+        if (side && this.loras) {
+          const factor = await this.loras.factor(name.replace(LORA_FACTOR, ""), side, use.shape);
+          if (!use.bits) return [input(use.name, factor)];
+          const { codes, scales } = quantize(factor, use.bits);
+          return [input(use.name, codes), input(scalesOf(use.name), decodeFloats("f16", scales))];
+        }
+        const { type, shape, offset } = this.find({ ...use, name });
         const bytes = await this.read(offset, storedBytes(type, shape));
-        if (type !== "q8" && type !== "q4") return [input(use.name, decodeFloats(type, bytes))];
+        if (type !== "q8" && type !== "q4") {
+          const values = decodeFloats(type, bytes);
+          return [input(use.name, (await this.loras?.changed(name, values)) ?? values)];
+        }
         const codes = codeBytes(sizeOf(shape), bitsOf(type));
         const scales = decodeFloats("f16", bytes.subarray(codes));
         return [input(use.name, bytes.subarray(0, codes)), input(scalesOf(use.name), scales)];

@@ -38,7 +38,7 @@
   $effect(() => {
     const asked = request;
     // The end of a job changes what is left to download.
-    void studio.runningId;
+    void [studio.runningId, studio.connections.remote];
     let current = true;
     const show = (result?: DevicePlan, reason = ""): void => {
       if (current) [plan, refusal, downloadBytes] = [result, reason, result?.downloadBytes];
@@ -58,7 +58,11 @@
   {#if refusal}
     <p><strong>This will not run:</strong> {refusal}</p>
   {:else if plan}
-    <p><strong>Fits this device.</strong> {describe(plan)}</p>
+    <p>
+      <strong>Fits this device.</strong>
+      {describe(plan)}
+      {plan.notices.some(({ code }) => code === "remote") ? "The server's time comes on top." : ""}
+    </p>
     {#each plan.notices.filter(({ code }) => !SAID.includes(code)) as { message } (message)}<p>{message}</p>{/each}
   {:else}
     <p>Measuring this device…</p>

@@ -17,6 +17,7 @@
 
 {#if jobs.length > 0}
   <h2 id="queue">Queue</h2>
+  {#if studio.activity}<p class="muted">{studio.activity}</p>{/if}
   <ol class="cards" aria-labelledby="queue">
     {#each jobs as { id, request, error }, index (id)}
       <li class="card bar">

@@ -4,6 +4,10 @@
   import Choice from "../ui/Choice.svelte";
   import { chainedLengthsOf, framesFor, lengthsOf, SHAPES, sizeFor, SMALL_DOWNLOAD_BYTES } from "../ui/presets";
   import AdvancedFields from "./AdvancedFields.svelte";
+  import FileButton from "../ui/FileButton.svelte";
+  import ConnectionFields from "./ConnectionFields.svelte";
+  import Enhance from "./Enhance.svelte";
+  import LoraFields from "./LoraFields.svelte";
   import type { Draft } from "./draft.svelte";
   import Outlook from "./Outlook.svelte";
   import type { Studio } from "./studio.svelte";
@@ -38,9 +42,9 @@
   const laterSegments = $derived((plan?.segments ?? 1) - (sources.doing === "Extend" ? 2 : 1));
 
   function tryExample(example: string): void {
-    fields.prompt = example;
+    [fields.prompt, fields.originalPrompt] = [example, undefined];
     const needed = downloadBytes ?? studio.models.find(({ id }) => id === draft.model)?.downloadBytes ?? Infinity;
-    if (sources.start === "Text" && needed <= SMALL_DOWNLOAD_BYTES) onsubmit(1);
+    if (sources.start === "Text" && !studio.connections.remote && needed <= SMALL_DOWNLOAD_BYTES) onsubmit(1);
   }
 
   function submit(event: SubmitEvent): void {
@@ -60,12 +64,15 @@
       <label for="prompt">Prompt</label>
       <textarea
         id="prompt"
-        rows="3"
+        rows={fields.originalPrompt === undefined ? 3 : 6}
         required={manifest && !manifest.demo && sources.doing !== "Keep"}
         placeholder={manifest?.demo?.example ?? "Describe the subject, its motion, the setting and the light"}
+        readonly={draft.isEnhancing}
         onkeydown={submitOnControlEnter}
+        oninput={({ currentTarget }) => currentTarget.value === "" && (fields.originalPrompt = undefined)}
         bind:value={fields.prompt}></textarea>
     </div>
+    <Enhance {studio} {draft} />
     <ul class="examples" aria-label="Examples">
       {#each new Set(examples) as example (example)}
         <li><button type="button" disabled={!manifest} onclick={() => tryExample(example)}>{example}</button></li>
@@ -129,12 +136,15 @@
     </div>
   {/if}
 
+  <LoraFields {studio} {draft} />
+
   <details>
     <summary>Advanced</summary>
     <AdvancedFields {draft} />
+    <ConnectionFields connections={studio.connections} />
   </details>
 
-  <button class="primary" type="submit" disabled={!manifest || !!sources.missing}>Generate</button>
+  <button class="primary" type="submit" disabled={!manifest || !!sources.missing || draft.isEnhancing}>Generate</button>
   {#if sources.missing}
     <p class="muted">{sources.missing}</p>
   {:else if manifest}
@@ -145,6 +155,14 @@
       bind:plan
     />
   {/if}
+  <div class="bar">
+    <p class="muted">Many jobs at once: CSV, JSON Lines, or one prompt a line.</p>
+    <FileButton
+      label="Run a batch"
+      multiple
+      onfiles={(files) => studio.attempt(() => studio.enqueueBatch(files, draft.batchDefaults))}
+    />
+  </div>
 </form>
 
 <style>

@@ -5,6 +5,7 @@
   import Create from "./Create.svelte";
   import { Draft } from "./draft.svelte";
   import Gallery from "./Gallery.svelte";
+  import { BATCH_FILE } from "./library";
   import { loadPreferences, savePreferences } from "./preferences";
   import StoragePage from "./StoragePage.svelte";
   import type { Studio } from "./studio.svelte";
@@ -62,12 +63,25 @@
     });
   }
 
+  /** A batch file may come with the files that it names. */
+  function openAll(files: File[]): Promise<void> {
+    const loras = files.filter(({ name }) => /\.safetensors$/i.test(name));
+    const isBatch = files.some(({ name }) => BATCH_FILE.test(name));
+    if (!isBatch && loras.length === 0) return open(files[0]);
+    location.hash = "create";
+    return studio.attempt(async () => {
+      if (isBatch) return studio.enqueueBatch(files, draft.batchDefaults);
+      for (const file of loras) draft.useLora(await studio.addLora(file));
+      return undefined;
+    });
+  }
+
   function drag(event: DragEvent): void {
     if (!event.dataTransfer?.types.includes("Files")) return;
     event.preventDefault();
     dragging = event.type === "dragover";
-    const file = event.type === "drop" && event.dataTransfer.files.item(0);
-    if (file) void open(file);
+    const files = event.type === "drop" ? [...event.dataTransfer.files] : [];
+    if (files.length > 0) void openAll(files);
   }
 </script>
 
@@ -118,11 +132,17 @@
 </main>
 
 <footer class="muted">
-  Made in this tab: your words, pictures, clips and sound never leave this device. <a href="bench.html">Benchmark it</a>
+  {#if studio.connections.remote ?? studio.connections.endpoint}
+    This tab sends some of its work to the servers that are set under Advanced.
+  {:else}
+    Made in this tab: your words, pictures, clips and sound never leave this device.
+  {/if}
+  <a href="bench.html">Benchmark it</a>
 </footer>
 
 {#if dragging}<div class="drop" aria-hidden="true">
-    Drop a picture, a clip or a sound to start from, one of ours to restore its settings, or a zip to import
+    Drop a picture, a clip or a sound to start from, a LoRA, a batch file, one of our clips to restore its settings, or
+    a zip to import
   </div>{/if}
 
 <style>

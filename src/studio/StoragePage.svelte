@@ -36,6 +36,7 @@
   async function weigh(): Promise<void> {
     report = await reel.storage();
     studio.models = report.models.filter(({ kind }) => !kind);
+    await studio.refreshShelf();
     persisted = await navigator.storage.persisted().catch(() => false);
   }
 
@@ -136,6 +137,19 @@
             />
           {/if}
         </li>
+        {#each studio.loras as { name, sha256, bytes } (sha256)}
+          <li class="card bar">
+            <div>
+              <p class="one-line">{name}</p>
+              <p class="muted">{formatBytes(bytes)} · a LoRA, {sha256.slice(0, 10)}</p>
+            </div>
+            <ConfirmButton
+              label="Delete"
+              onconfirm={() =>
+                act("Deleting, once no job is running…", (signal) => reel.removeLora(sha256, { signal }))}
+            />
+          </li>
+        {/each}
         <li class="card bar">
           <div>
             <p>Cache</p>

@@ -1,23 +1,19 @@
 /** A request's files as members of a zip. In the index each is `{ member, name }`, in the place where it was. */
 import * as v from "valibot";
-import { INPUT_FIELDS } from "../core/inputs";
+import { mapFiles } from "../core/request-files";
 import { inTurn } from "../core/runtime";
 
 const Reference = v.strictObject({ member: v.string(), name: v.optional(v.string()) });
 
-async function mapFiles(request: unknown, change: (value: unknown) => Promise<unknown>): Promise<unknown> {
-  if (typeof request !== "object" || request === null) return request;
-  const changed: Record<string, unknown> = { ...request };
-  for (const field of INPUT_FIELDS.filter((field) => field in changed)) {
-    const value = changed[field];
-    changed[field] = await (Array.isArray(value) ? inTurn(value, change) : change(value));
-  }
-  return changed;
+/** Each frame of a folder is a member of its own. */
+function mapEach(request: unknown, change: (value: unknown) => Promise<unknown>): Promise<unknown> {
+  if (typeof request !== "object" || request === null) return Promise.resolve(request);
+  return mapFiles(request, (value) => (Array.isArray(value) ? inTurn(value, change) : change(value)));
 }
 
 /** `add` stores a file, and gives its name in the zip. */
 export function stowInputs(request: unknown, add: (file: Blob) => Promise<string>): Promise<unknown> {
-  return mapFiles(request, async (value) =>
+  return mapEach(request, async (value) =>
     value instanceof Blob ? { member: await add(value), ...(value instanceof File && { name: value.name }) } : value,
   );
 }
@@ -28,7 +24,7 @@ export function unstowInputs(
   read: (member: string) => Promise<Blob>,
   refuse: (problem: string) => never,
 ): Promise<unknown> {
-  return mapFiles(request, async (value) => {
+  return mapEach(request, async (value) => {
     if (typeof value === "string") refuse("it names a picture or clip that it does not hold");
     if (!v.is(Reference, value)) return value;
     const file = await read(value.member);

@@ -31,6 +31,7 @@ const Index = v.object({
       prompt: v.string(),
       negativePrompt: v.string(),
       segmentPrompts: v.exactOptional(v.array(v.string())),
+      originalPrompt: v.exactOptional(v.string()),
       inputs: v.optional(v.unknown()),
     }),
   ),
@@ -54,12 +55,13 @@ export async function writeArchive({ clips, queue }: Archive): Promise<Blob> {
     // A clip's file may lack its prompts, and this is a backup.
     clips: await inTurn(
       clips,
-      async ({ id, madeAt, inputs, settings: { prompt, negativePrompt, segmentPrompts } }) => ({
+      async ({ id, madeAt, inputs, settings: { prompt, negativePrompt, segmentPrompts, originalPrompt } }) => ({
         id,
         madeAt,
         prompt,
         negativePrompt,
         ...(segmentPrompts && { segmentPrompts }),
+        ...(originalPrompt !== undefined && { originalPrompt }),
         inputs: await stowInputs(inputs, add),
       }),
     ),

@@ -1,4 +1,4 @@
-import type { Clip, ClipSettings, GenerateRequest, Manifest } from "../client";
+import type { Clip, ClipSettings, GenerateRequest, Manifest, StoredLora } from "../client";
 import { listens, preferredDecoders } from "../core/manifest";
 import { DEFAULT_MEMORY, SHORTEST_SIDE } from "../core/request";
 import type { Size } from "../core/tensor";
@@ -8,6 +8,8 @@ import { longestSegment } from "../pipeline/segments";
 /** What the form holds. An emptied number field is null. */
 export interface Fields {
   prompt: string;
+  /** What an enhanced prompt was made from. */
+  originalPrompt?: string | undefined;
   negativePrompt: string;
   width: number | null;
   height: number | null;
@@ -47,6 +49,8 @@ export class Draft {
     segmentFrames: null,
     segmentPrompts: "",
   });
+  loras = $state<{ name: string; sha256: string; strength: number }[]>([]);
+  isEnhancing = $state(false);
   readonly sources = new Sources(
     () => this.followSource(),
     () => this.manifest,
@@ -78,7 +82,7 @@ export class Draft {
   get request(): GenerateRequest {
     const { prompt, negativePrompt, width, height, frames, steps, guidance, seed, decoder, fps, segmentFrames } =
       this.fields;
-    const { listens } = this.sources;
+    const [{ listens, doing }, { originalPrompt }] = [this.sources, this.fields];
     const later = listens ? "" : this.fields.segmentPrompts.trimEnd();
     return {
       model: this.model,
@@ -94,9 +98,37 @@ export class Draft {
       ...(fps !== null && { fps }),
       ...(segmentFrames !== null && { segmentFrames }),
       ...(later !== "" && { segmentPrompts: later.split("\n") }),
+      ...(this.loras.length > 0 && doing !== "Keep" && { loras: $state.snapshot(this.loras) }),
+      ...(originalPrompt !== undefined && !listens && { originalPrompt }),
       ...this.sources.request,
       ...this.preferences,
     };
+  }
+
+  /** What the form says of every job of a batch. Each row has its own words, seed and files. */
+  get batchDefaults(): Partial<GenerateRequest> {
+    const { model, negativePrompt, size, frames, steps, guidance, decoder, encoder, fps, loras } = this.request;
+    const own = this.manifest && {
+      ...defaultsOf(this.manifest),
+      size: Object.values(this.manifest.defaults.size).join("x"),
+    };
+    // Only what was changed, as a row may name another model.
+    const changed = Object.entries({
+      negativePrompt,
+      size,
+      frames,
+      steps,
+      guidance,
+      decoder,
+      encoder,
+      fps,
+      loras,
+    }).filter(([name, value]) => value !== undefined && value !== (own as Record<string, unknown> | undefined)?.[name]);
+    return { model, ...Object.fromEntries(changed), ...this.preferences };
+  }
+
+  useLora({ name, sha256 }: StoredLora): void {
+    if (!this.loras.some((lora) => lora.sha256 === sha256)) this.loras.push({ name, sha256, strength: 1 });
   }
 
   /** Takes the model's defaults for all but the prompts, the seed and the rate. */
@@ -119,8 +151,10 @@ export class Draft {
     const isOnePiece = frames > longestSegment(manifest) && settings.strength !== 0 && !listens(manifest);
     const { segmentFrames = isOnePiece ? frames : null } = settings;
     this.sources.restore(settings, inputs);
+    this.loras = (settings.loras ?? []).map(({ name = "LoRA", sha256, strength = 1 }) => ({ name, sha256, strength }));
     this.fields = {
       prompt,
+      originalPrompt: settings.originalPrompt,
       negativePrompt,
       width,
       height,
@@ -149,6 +183,7 @@ export class Draft {
     const prompt = settings.segmentPrompts?.findLast((later) => later.trim() !== "") ?? settings.prompt;
     Object.assign(this.fields, {
       prompt,
+      originalPrompt: undefined,
       seed: null,
       segmentPrompts: "",
       segmentFrames: null,

@@ -57,3 +57,7 @@ export async function loadQueue(): Promise<QueuedJob[]> {
 export function changeQueue(change: (jobs: QueuedJob[]) => QueuedJob[]): Promise<void> {
   return queue.update("jobs", (record) => ({ jobs: change(record?.jobs ?? []) }));
 }
+
+/** The ids of a batch's jobs start with this. */
+export const BATCH_PREFIX = "batch-";
+export const BATCH_FILE = /\.(csv|tsv|txt|jsonl|ndjson)$/i;

@@ -1,10 +1,14 @@
-import { TabreelError, toTabreelError, type GenerateRequest, type ModelSummary, type Tabreel } from "../client";
+import { formatBytes, TabreelError, toTabreelError } from "../client";
+import type { GenerateRequest, MediaSource, ModelSummary, StoredLora, Tabreel } from "../client";
+import { JOBS_AHEAD } from "../client/batch";
 import { parseRequest, randomSeed } from "../core/request";
 import { range } from "../core/tensor";
 import { ifUnlocked } from "../storage/locks";
+import { Connections } from "./connections.svelte";
 import { openMicrophone } from "./microphone";
 import { Run } from "../ui/run.svelte";
 import {
+  BATCH_PREFIX,
   changeQueue,
   deleteClip,
   inputsToKeep,
@@ -20,20 +24,28 @@ type QueueChange = (jobs: QueuedJob[]) => QueuedJob[];
 /** The queue and the gallery. Tabs share both, and each job is taken by one tab. */
 export class Studio {
   models = $state.raw<ModelSummary[]>([]);
+  loras = $state.raw<StoredLora[]>([]);
+  enhancer = $state.raw<ModelSummary & { ready: boolean }>();
+  readonly connections: Connections;
   clips = $state.raw<SavedClip[]>([]);
   queue = $state.raw<QueuedJob[]>([]);
   /** This tab's latest job. */
   run = $state.raw<Run>();
   runningId = $state<string>();
+  /** What is being done ahead for the queue. */
+  activity = $state("");
   /** The outcome of the user's last action, or of a failure to store something. */
   message = $state.raw<{ text: string; failed: boolean }>();
 
   private readonly tabs = new BroadcastChannel("tabreel-studio");
+  /** The jobs of batches whose prompts have been read ahead. */
+  private readonly prepared: string[] = [];
   private working = false;
   /** False once the browser has failed to store the queue, which then lives in this tab alone. */
   private queueIsStored = true;
 
   private constructor(readonly reel: Tabreel) {
+    this.connections = new Connections(reel);
     this.tabs.addEventListener("message", () => void this.refresh());
   }
 
@@ -41,6 +53,7 @@ export class Studio {
     const studio = new Studio(reel);
     [studio.models] = await Promise.all([reel.models(), studio.refresh()]);
     void studio.work();
+    void studio.refreshShelf();
     return studio;
   }
 
@@ -65,6 +78,30 @@ export class Studio {
     // Otherwise the browser may delete models and clips when its disk fills up.
     if ("persist" in navigator.storage) navigator.storage.persist().catch(() => undefined);
     await this.changeQueue((queue) => [...queue, ...jobs]);
+  }
+
+  /** Jobs that are in the gallery or in the queue already are passed over, and those that failed go again. */
+  async enqueueBatch(files: readonly File[], defaults: Partial<GenerateRequest>): Promise<string> {
+    const { jobs, ignoredColumns } = await (await import("./batch")).readBatch(this, files, defaults);
+    const known = [...this.clips, ...this.queue.filter(({ error }) => !error)].map(({ id }) => id);
+    const fresh = jobs.filter(({ id }) => !known.includes(id));
+    await this.changeQueue((queue) => [...queue.filter((job) => !fresh.some(({ id }) => id === job.id)), ...fresh]);
+    const skipped = fresh.length < jobs.length ? " The others are finished or queued already." : "";
+    const ignored =
+      ignoredColumns.length > 0 ? ` These are no fields, and were passed over: ${ignoredColumns.join(", ")}.` : "";
+    return `Queued ${fresh.length} of ${jobs.length} jobs.${skipped}${ignored}`;
+  }
+
+  async addLora(file: MediaSource): Promise<StoredLora> {
+    const lora = await this.reel.addLora(file);
+    this.loras = await this.reel.loras();
+    return lora;
+  }
+
+  /** Without these the form only offers less. */
+  async refreshShelf(): Promise<void> {
+    this.loras = await this.reel.loras().catch(() => []);
+    this.enhancer = await this.reel.enhancer().catch(() => undefined);
   }
 
   /** Live sound cannot wait in a queue, or be stored in one. */
@@ -148,12 +185,32 @@ export class Studio {
   private async runJob(id: string): Promise<void> {
     // Another tab may have finished it since the queue was read.
     await this.refresh();
+    if (id.startsWith(BATCH_PREFIX) && !this.prepared.includes(id)) await this.prepareFrom(id);
     const job = this.queue.find((job) => job.id === id && !job.error);
     if (!job) return;
     const run = await this.make(job);
     const failed = run.status === "failed" ? [{ ...job, error: run.error }] : [];
     await this.changeQueue((queue) => queue.flatMap((other) => (other.id === id ? failed : other)));
     this.runningId = undefined;
+  }
+
+  private async prepareFrom(first: string): Promise<void> {
+    const later = this.queue.slice(this.queue.findIndex(({ id }) => id === first));
+    const jobs = later.filter(({ id, error }) => id.startsWith(BATCH_PREFIX) && !error).slice(0, JOBS_AHEAD);
+    this.prepared.push(...jobs.map(({ id }) => id));
+    const job = this.reel.prepareBatch(jobs.map(({ request }) => request));
+    this.activity = `Reading the prompts of ${jobs.length} jobs…`;
+    for await (const event of job) {
+      if (event.type === "download")
+        this.activity = `Downloading ${formatBytes(event.loaded)} of ${formatBytes(event.total)}…`;
+      if (event.type === "progress")
+        this.activity = `Reading the prompts of ${jobs.length} jobs: ${Math.floor((100 * event.done) / event.total)}%`;
+    }
+    this.activity = "";
+    const requests = (await job.result) as GenerateRequest[];
+    await this.changeQueue((queue) =>
+      queue.map((job) => ({ ...job, request: requests[jobs.findIndex(({ id }) => id === job.id)] ?? job.request })),
+    );
   }
 
   private async make({ id, request }: QueuedJob): Promise<Run> {

@@ -6,6 +6,7 @@
 
   const PHASES: [Phase, string][] = [
     ["download", "Get the weights"],
+    ["enhance", "Enhance"],
     ["text", "Read the text"],
     ["audio", "Listen"],
     ["picture", "Read the picture"],

@@ -25,7 +25,7 @@ function done(detail: string): PhaseState {
 /** One job, as the page shows it. */
 export class Run {
   status = $state<"running" | "done" | "cancelled" | "failed">("running");
-  phases = $state<Record<Phase, PhaseState>>({ download: WAITING, text: WAITING, ...OF_A_SEGMENT });
+  phases = $state<Record<Phase, PhaseState>>({ download: WAITING, enhance: WAITING, text: WAITING, ...OF_A_SEGMENT });
   /** Only in a clip of several. */
   segment = $state.raw<{ index: number; count: number }>();
   finishedSegments = $state.raw<FinishedSegment[]>([]);
@@ -69,7 +69,7 @@ export class Run {
   /** Most jobs encode no sound, no picture and no frames. One that listens reads no text. */
   shows(phase: Phase): boolean {
     if (phase === "text") return !this.stagesSeen.includes("audio");
-    return (phase !== "audio" && phase !== "picture" && phase !== "encode") || this.stagesSeen.includes(phase);
+    return phase === "download" || phase === "denoise" || phase === "decode" || this.stagesSeen.includes(phase);
   }
 
   played(seconds: number): void {
@@ -162,6 +162,8 @@ export class Run {
         break;
       }
       case "step":
+      case "text":
+      case "item":
         break;
     }
   }

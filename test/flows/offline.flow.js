@@ -103,7 +103,7 @@ test("doctor passes an export with warnings, and names a damaged blob, a wrong t
   const healthy = await tabreel(["doctor", url.slice(0, -1)]);
   expect(healthy.code, healthy.stdout).toBe(0);
   expect(healthy.stdout).toMatch(
-    /warning Without COOP[^]*warning embed.js has no Access-Control[^]*ok +starter: 4 blobs/,
+    /warning Without COOP[^]*warning embed.js has no Access-Control[^]*ok +starter: 6 blobs/,
   );
 
   wasmType = "text/plain";

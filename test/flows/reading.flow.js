@@ -131,7 +131,12 @@ test("M3: a file that cannot be read is refused with its cause and a way out", a
     const body = Buffer.concat([Buffer.alloc(4), Buffer.from(type), ...parts.map((part) => Buffer.from(part))]);
     return body.writeUInt32BE(body.length) && body;
   };
-  const size = box("iprp", box("ipco", box("ispe", [0, 0, 0, 0, 0, 0, 0, 64, 0, 0, 0, 64])));
+  // Item 1 is the primary one, and has the first property.
+  const properties = [
+    box("ipco", box("ispe", [0, 0, 0, 0, 0, 0, 0, 64, 0, 0, 0, 64])),
+    box("ipma", [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1]),
+  ];
+  const size = Buffer.concat([box("pitm", [0, 0, 0, 0, 0, 1]), box("iprp", ...properties)]);
   const heic = Buffer.concat([box("ftyp", "heic\0\0\0\0mif1heic"), box("meta", [0, 0, 0, 0], size)]);
   expect(await refusalOf(file("IMG_1.HEIC", heic))).toMatch(/HEIC picture, which this browser cannot decode.*JPEG/);
 

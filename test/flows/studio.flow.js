@@ -178,10 +178,10 @@ test("the storage page downloads, verifies, imports and deletes; D3: evicted wei
   await goTo(page, "Storage");
   const starter = rowsOf(page, "Models").first();
   await press(starter, "Download");
-  await starter.getByText("5.2 MB · works offline").waitFor();
+  await starter.getByText("7.7 MB · works offline").waitFor();
   await expectAccessible(page);
   await press(starter, "Verify");
-  await page.getByText("All 4 stored parts").waitFor();
+  await page.getByText("All 6 stored parts").waitFor();
 
   const [{ sha256, bytes }] = readJson(STARTER, "manifest.json").parts.dit.blobs;
   await page.evaluate(
@@ -196,7 +196,7 @@ test("the storage page downloads, verifies, imports and deletes; D3: evicted wei
     [sha256, bytes],
   );
   await press(starter, "Verify");
-  await page.getByText("1 of 4 stored parts").waitFor();
+  await page.getByText("1 of 6 stored parts").waitFor();
   await confirm(rowsOf(page, "Everything else").filter({ hasText: "Unused weights" }), "Delete");
   await page.getByText("Unused weights").waitFor({ state: "detached" });
   requests.length = 0;

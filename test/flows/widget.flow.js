@@ -147,7 +147,7 @@ test("nothing of a model over 50 MB is downloaded until the visitor agrees to it
   await press(frameOf("a"), "Not now");
   expect([(await declined).code, blobs()]).toEqual(["cancelled", []]);
   const agreed = generate("a", { prompt: "a ball" });
-  await press(frameOf("a"), "Download 65.2 MB");
+  await press(frameOf("a"), "Download 67.7 MB");
   await agreed;
   expect(blobs().length).toBeGreaterThan(0);
 });

@@ -1,0 +1,37 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Bytes } from "../../src/core/tensor";
+
+/** Named objects, in a folder or a bucket. */
+export interface Shelf {
+  /** Writing again makes an object new. */
+  write(name: string, bytes: Bytes): Promise<void>;
+  read(name: string): Promise<Bytes | undefined>;
+  remove(name: string): Promise<void>;
+  /** With the time of each one's last write, in milliseconds. */
+  list(): AsyncIterable<{ name: string; written: number }>;
+}
+
+function unlessMissing(error: unknown): undefined {
+  if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+}
+
+export function folderShelf(folder: string): Shelf {
+  return {
+    async write(name, bytes) {
+      const partial = join(folder, `${name}.${randomUUID()}`);
+      await mkdir(folder, { recursive: true });
+      await writeFile(partial, bytes);
+      await rename(partial, join(folder, name));
+    },
+    read: (name) => readFile(join(folder, name)).catch(unlessMissing),
+    remove: (name) => rm(join(folder, name), { force: true }),
+    async *list() {
+      for (const name of (await readdir(folder).catch(unlessMissing)) ?? []) {
+        const stats = await stat(join(folder, name)).catch(unlessMissing);
+        if (stats) yield { name, written: stats.mtimeMs };
+      }
+    },
+  };
+}

@@ -1,0 +1,97 @@
+/** One worker's attempt at one job. */
+import { TabreelError, toTabreelError } from "../../src/core/errors";
+import { decodeBundle, encodeBundle } from "../../src/remote/bundle";
+import type { Board, JobRecord } from "../remote/board";
+import type { TensorStore } from "../remote/tensor-store";
+import type { Executor } from "./executor";
+import type { Checkpoint, Hardware, News, Order } from "./messages";
+
+/** A job that takes down each worker it meets must not go round them all. A finished step starts the count again. */
+const MOST_LOSSES_IN_A_ROW = 5;
+const PROGRESS_MS = 200;
+
+export interface Workplace {
+  board: Board;
+  store: TensorStore;
+  hardware: Hardware;
+  executor: Executor;
+  pack: string;
+}
+
+/** Writes progress and checkpoints in order, and never holds up the stage. A checkpoint that is not kept costs only time. */
+function recorder(
+  { board, store }: Workplace,
+  id: string,
+  record: JobRecord,
+): { note(news: News): void; flush(): Promise<unknown> } {
+  let [written, lastProgress, kept] = [Promise.resolve<unknown>(undefined), 0, record.checkpoint];
+  const keep = async (checkpoint: Checkpoint): Promise<void> => {
+    // The id keeps two equal jobs from deleting each other's.
+    const hash = await store.put(encodeBundle({ id, ...checkpoint }));
+    const isCurrent = await board.change(id, {
+      checkpoint: hash,
+      step: checkpoint.state.step,
+      progressedAt: record.attempts,
+    });
+    const spent = isCurrent ? kept : hash;
+    if (isCurrent) kept = hash;
+    if (spent && spent !== kept) await store.discard(spent);
+  };
+  return {
+    note(news) {
+      if ("progress" in news && Date.now() - lastProgress < PROGRESS_MS) return;
+      if ("progress" in news) lastProgress = Date.now();
+      written = written
+        .then<unknown>(() => ("progress" in news ? board.change(id, news) : keep(news.checkpoint)))
+        .catch(() => undefined);
+    },
+    flush: () => written,
+  };
+}
+
+async function run(place: Workplace, id: string, earlier: JobRecord, signal: AbortSignal): Promise<string> {
+  const { board, store, hardware, executor, pack } = place;
+  if (earlier.attempts - earlier.progressedAt >= MOST_LOSSES_IN_A_ROW)
+    throw new TabreelError("failed", `${MOST_LOSSES_IN_A_ROW} workers in a row were lost in this job.`);
+  const record = { ...earlier, attempts: earlier.attempts + 1 };
+  await board.change(id, { attempts: record.attempts, resumedAfter: record.step });
+  const [input, saved] = [await store.get(record.input), record.checkpoint && (await store.get(record.checkpoint))];
+  if (!input)
+    throw new TabreelError(
+      "failed",
+      "the job's input has expired, or this worker has another --store than the server.",
+    );
+  const resume = saved ? (decodeBundle(saved) as Checkpoint).state : undefined;
+  if (record.step > 0 && !resume) await board.change(id, { resumedAfter: 0 });
+  const order = { ...(decodeBundle(input) as Pick<Order, "weights" | "task">), hardware, pack, resume };
+  const notes = recorder(place, id, record);
+  const value = await executor.call({ order }, signal, (news) => notes.note(news)).finally(() => notes.flush());
+  return store.put(encodeBundle(value));
+}
+
+/** Says how the job stands afterwards. One that is `unfinished` is for any worker to take again. */
+export async function attempt(place: Workplace, id: string, leaving: AbortSignal): Promise<string> {
+  const { board } = place;
+  const record = await board.read(id);
+  if (!record || record.outcome) return "over already";
+  const [over, ended] = [new AbortController(), new AbortController()];
+  void board
+    .watch([id], over.signal, async () => {
+      const now = await board.read(id);
+      if (!now || now.outcome) ended.abort();
+      return ended.signal.aborted || undefined;
+    })
+    .catch(() => undefined);
+  try {
+    await board.finish(id, record, { result: await run(place, id, record, AbortSignal.any([leaving, ended.signal])) });
+    return "done";
+  } catch (thrown) {
+    if (ended.signal.aborted) return "cancelled";
+    const { code, detail, message } = toTabreelError(thrown);
+    if (leaving.aborted || code === "device-lost" || code === "unavailable") return "unfinished";
+    await board.finish(id, record, { failure: { code, detail, stage: record.stage } });
+    return message;
+  } finally {
+    over.abort();
+  }
+}

@@ -1,0 +1,70 @@
+/** WebGPU in Node: onnxruntime's web build on Dawn. A process can open it once. */
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { messageOf, TabreelError } from "../../src/core/errors";
+import type { Device, Runtime } from "../../src/core/runtime";
+import type { Ort } from "../../src/runtime/ort";
+import { openRuntime } from "../../src/runtime/ort-runtime";
+
+/** Optional peers, so neither the bundler nor the type checker may need them. */
+const [DAWN, ORT] = ["webgpu", "onnxruntime-web"];
+
+interface Dawn {
+  create(options: string[]): GPU;
+  globals: object;
+}
+
+/** Dawn crashes if this is collected while a device lives. */
+let gpu: GPU | undefined;
+
+async function load<T>(name: string): Promise<T> {
+  return (import(/* @vite-ignore */ name) as Promise<T>).catch((error: unknown) => {
+    const advice = `Install them with: npm install --ignore-scripts ${DAWN}@0.6.2 ${ORT}@1.31.1`;
+    throw new TabreelError("unsupported", `WebGPU in Node needs two packages. ${advice} (${messageOf(error)})`);
+  });
+}
+
+/** Makes the adapter whose name holds `name`, or else the fastest, the one that onnxruntime finds. */
+export async function openAdapter(name?: string): Promise<GPUAdapter> {
+  const dawn = await load<Dawn>(DAWN);
+  Object.assign(globalThis, dawn.globals);
+  gpu = dawn.create(name === undefined ? [] : [`adapter=${name}`]);
+  const missing = (cause?: unknown): never => {
+    throw new TabreelError(
+      "unsupported",
+      `there is no WebGPU adapter${name ? ` named ${name}` : ""}. ${cause ? messageOf(cause).replace(/\s+/g, " ") : ""}`.trim(),
+    );
+  };
+  const adapter =
+    (await Promise.resolve()
+      .then(() => gpu?.requestAdapter({ powerPreference: "high-performance" }))
+      .catch(missing)) ?? missing();
+  Object.defineProperty(globalThis, "navigator", { value: { gpu, userAgent: "" }, configurable: true });
+
+  // Dawn rejects views of the shared memory that onnxruntime's heap is.
+  // eslint-disable-next-line @typescript-eslint/unbound-method -- called below with its queue
+  const { writeBuffer } = GPUQueue.prototype;
+  GPUQueue.prototype.writeBuffer = function (buffer, at, data, offset = 0, size) {
+    const view = (ArrayBuffer.isView(data) ? data : new Uint8Array(data)) as Uint8Array;
+    writeBuffer.call(this, buffer, at, view.slice(offset, size === undefined ? undefined : offset + size));
+  };
+  return adapter;
+}
+
+/** On the adapter that was opened. `reference` is the CPU. */
+export async function openDawn(
+  device: Device,
+  onGpuBytes?: (bytes: number) => void,
+): Promise<{ ort: Ort; runtime: Runtime; reference: Runtime }> {
+  const ort = await load<Ort>(`${ORT}/webgpu`);
+  const wasmBinary = readFileSync(
+    createRequire(import.meta.url).resolve(`${ORT}/ort-wasm-simd-threaded.asyncify.wasm`),
+  );
+  Object.assign(ort.env.wasm, { wasmBinary, numThreads: 1 });
+  ort.env.logLevel = "error";
+  return {
+    ort,
+    runtime: await openRuntime(ort, device, onGpuBytes),
+    reference: await openRuntime(ort, { backend: "wasm" }),
+  };
+}

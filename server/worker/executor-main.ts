@@ -1,0 +1,37 @@
+/** The script of an executor's process. */
+import { toOutcome } from "../../src/core/errors";
+import type { Device } from "../../src/core/runtime";
+import { findWrongKernel } from "../../src/runtime/self-test";
+import { tune } from "../../src/runtime/tune";
+import { openAdapter, openDawn } from "./dawn";
+import type { Findings, FromExecutor, ToExecutor } from "./messages";
+import { StageRunner } from "./stage-runner";
+
+/** Resolves once it has left, as the next kernel may hold this thread for long. */
+function tell(message: FromExecutor): Promise<void> {
+  return new Promise((resolve) => process.send?.(message, undefined, {}, () => resolve()));
+}
+
+async function examine(device: Device, gpu: string | undefined, software: boolean): Promise<Findings> {
+  const adapter = await openAdapter(gpu);
+  const { vendor, device: model, description, isFallbackAdapter } = adapter.info;
+  const name = [vendor, model, description].filter(Boolean).join(" ");
+  const isSoftware = isFallbackAdapter || /swiftshader|llvmpipe|lavapipe/i.test(name);
+  const largestBuffer = Math.min(adapter.limits.maxStorageBufferBindingSize, adapter.limits.maxBufferSize);
+  if (isSoftware && !software) return { name, isSoftware, largestBuffer, tunings: [] };
+  const { runtime, reference } = await openDawn(device);
+  const tunings = (await findWrongKernel(runtime, reference)) ? [] : await tune(device, runtime, reference);
+  return { name, isSoftware, largestBuffer, tunings };
+}
+
+const runner = new StageRunner(tell);
+process.once("disconnect", () => process.exit(1));
+// Ctrl-C reaches the whole group of processes, and it is the worker that has to answer it.
+for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => undefined);
+process.on("message", (message: ToExecutor) => {
+  const work = (): Promise<unknown> =>
+    "order" in message ? runner.run(message.order) : examine(message.examine, message.gpu, message.software);
+  void toOutcome(work).then((outcome) =>
+    tell("value" in outcome && outcome.value === undefined ? { stale: true } : outcome),
+  );
+});

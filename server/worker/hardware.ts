@@ -1,0 +1,57 @@
+import { messageOf, TabreelError } from "../../src/core/errors";
+import type { PrecisionChoice } from "../../src/core/request";
+import { describeDevice, fastest } from "../../src/core/runtime";
+import { openNativeRuntime } from "../../src/runtime/native";
+import type { Reporter } from "../reporter";
+import { Executor } from "./executor";
+import type { Findings, Hardware } from "./messages";
+
+/** Nobody's desktop waits for a worker's GPU, but Windows still resets one after two seconds. */
+const LONGEST_RUN_SECONDS = 1;
+
+export interface HardwareChoice extends Pick<Hardware, "gpu" | "threads" | "memory"> {
+  backend: "auto" | "webgpu" | "native";
+  precision: PrecisionChoice;
+}
+
+/** Runs the kernel self-test as the browser does: with subgroups and without, and with plain attention if it must. */
+async function testAdapter({ gpu, backend }: HardwareChoice, signal: AbortSignal): Promise<Findings> {
+  const examine = async (subgroups: boolean, fusedAttention: boolean): Promise<Findings> => {
+    const executor = new Executor();
+    const message = {
+      examine: { backend: "webgpu" as const, subgroups, fusedAttention },
+      gpu,
+      software: backend === "webgpu" || gpu !== undefined,
+    };
+    return (await executor.call(message, signal).finally(() => executor.end())) as Findings;
+  };
+  const found = await examine(false, true);
+  if (found.isSoftware && backend === "auto" && gpu === undefined)
+    throw new TabreelError("unsupported", `${found.name} is software.`);
+  found.tunings.push(...(await examine(true, true)).tunings);
+  if (found.tunings.length === 0) found.tunings.push(...(await examine(false, false)).tunings);
+  if (found.tunings.length === 0) throw new TabreelError("unsupported", `${found.name} failed the kernel self-test.`);
+  return found;
+}
+
+export async function chooseHardware(choice: HardwareChoice, reporter: Reporter): Promise<Hardware> {
+  const { backend, precision, ...rest } = choice;
+  try {
+    if (backend !== "native") {
+      const { name, isSoftware, largestBuffer, tunings } = await testAdapter(choice, reporter.signal);
+      const { device, speed } = fastest(tunings, precision);
+      reporter.say(`Running on WebGPU on ${name} (${describeDevice(device)})`);
+      return {
+        ...rest,
+        device,
+        abilities: { largestBuffer, speed, longestRun: isSoftware ? Infinity : LONGEST_RUN_SECONDS },
+      };
+    }
+  } catch (error) {
+    if (backend === "webgpu" || rest.gpu !== undefined || reporter.signal.aborted) throw error;
+    reporter.say(`Note: no GPU is used, because ${messageOf(error).replace(/^[\w-]+: /, "")}`);
+  }
+  await openNativeRuntime(rest.threads);
+  reporter.say("Running on the CPU, with the native runtime");
+  return { ...rest, device: { backend: "wasm" }, abilities: { largestBuffer: 2 ** 30, longestRun: Infinity } };
+}

@@ -1,0 +1,46 @@
+/** What a worker and its executors say to each other. */
+import type { Failure } from "../../src/core/errors";
+import type { Abilities, Device, Tuning } from "../../src/core/runtime";
+import type { Shape } from "../../src/core/tensor";
+import type { JobStatus } from "../../src/remote/protocol";
+import type { SamplerState } from "../../src/stages/types";
+import type { StageTask } from "../remote/stage-inputs";
+
+/** What to compute on. Here the `wasm` backend stands for the native runtime, whose graphs are the same. */
+export interface Hardware {
+  device: Device;
+  abilities: Abilities;
+  gpu: string | undefined;
+  threads: number;
+  /** In bytes, for each stage. */
+  memory: number;
+}
+
+export interface Checkpoint {
+  state: SamplerState;
+  shape: Shape;
+  velocityNorm: number;
+}
+
+export interface Order {
+  hardware: Hardware;
+  pack: string;
+  weights: string;
+  task: StageTask;
+  resume: SamplerState | undefined;
+}
+
+/** What the self-test found for one configuration of an adapter. */
+export interface Findings {
+  name: string;
+  isSoftware: boolean;
+  largestBuffer: number;
+  tunings: Tuning[];
+}
+
+export type ToExecutor = { order: Order } | { examine: Device; gpu: string | undefined; software: boolean };
+
+export type News = { progress: NonNullable<JobStatus["progress"]> } | { checkpoint: Checkpoint };
+
+/** An executor is `stale` if it holds other weights than the order needs, or too many buffers. */
+export type FromExecutor = News | { value: unknown } | { failure: Failure } | { stale: true };

@@ -1,0 +1,177 @@
+/** The browser's own stages, in Node. It keeps what it has loaded for the next order. */
+import { createHash } from "node:crypto";
+import { PLAIN_FRAMING, type Media } from "../../src/core/inputs";
+import { formatBytes } from "../../src/core/bytes";
+import { required, TabreelError } from "../../src/core/errors";
+import { bytesOf, encodersOf, type Manifest } from "../../src/core/manifest";
+import type { Bindings, Runtime } from "../../src/core/runtime";
+import type { Picture } from "../../src/core/tensor";
+import { LoraStack } from "../../src/lora/stack";
+import { textRowsFor } from "../../src/models/wan-dit-inputs";
+import { USABLE_SHARE } from "../../src/planner/fit";
+import { fitDit } from "../../src/planner/fit-dit";
+import { fitEncoder } from "../../src/planner/fit-encoder";
+import { weightsOf } from "../../src/remote/protocol";
+import { openNativeRuntime } from "../../src/runtime/native";
+import { denoise } from "../../src/stages/denoise";
+import { Dit } from "../../src/stages/dit";
+import { encodePicture } from "../../src/stages/encode-picture";
+import { encodeText } from "../../src/stages/encode-text";
+import { Encoder } from "../../src/stages/encoder";
+import { loadListener } from "../../src/stages/listen";
+import { paddedSize, steer } from "../../src/stages/steer";
+import type { OnProgress } from "../../src/stages/types";
+import type { ReadBlob } from "../../src/stages/weights";
+import { memorySpool } from "../../src/core/spool";
+import { packReader, readManifest } from "../library";
+import type { StageInputs } from "../remote/stage-inputs";
+import { openAdapter, openDawn } from "./dawn";
+import type { Hardware, News, Order } from "./messages";
+
+/** Scales are f32 on the device, and the prompts need room too. */
+const KEPT_TEXT_FACTOR = 1.3;
+
+interface Site extends Hardware {
+  runtime: Runtime;
+  read: ReadBlob;
+  manifest: Manifest;
+  onProgress: OnProgress;
+}
+
+function tooLarge(what: string, { memory }: Hardware): never {
+  throw new TabreelError("out-of-memory", `${what} for this job does not fit the worker's ${formatBytes(memory)}.`);
+}
+
+export class StageRunner {
+  private runtime: Runtime | undefined;
+  private gpuBytes = 0;
+  private loaded: { holds: string; value: unknown } | undefined;
+
+  constructor(private readonly tell: (news: News) => Promise<void>) {}
+
+  /** Gives nothing if only a new process can run the order. */
+  async run({ hardware, pack, weights, task, resume }: Order): Promise<unknown> {
+    const manifest = await readManifest(pack);
+    if ((await weightsOf(manifest, task.stage)) !== weights)
+      throw new TabreelError("invalid-pack", "a worker has other weights for this model than the server has.");
+    if (this.loaded && this.gpuBytes > hardware.memory) return undefined;
+    const runtime = (this.runtime ??= await this.open(hardware));
+    const onProgress: OnProgress = (task, done, total) => this.tell({ progress: { task, done, total } });
+    const site = { ...hardware, runtime, manifest, onProgress, read: packReader(pack) };
+    const { tokenizer, text, dit, clip, audio, adapter } = manifest.parts;
+    switch (task.stage) {
+      case "text": {
+        const keeps = KEPT_TEXT_FACTOR * bytesOf(text.blobs) < hardware.memory;
+        const kept = await this.holding([weights], () => Promise.resolve<Bindings[]>([]));
+        const input = { ...task.input, tokenizer, encoder: text, maxLength: dit.config.textLength };
+        return kept && encodeText(runtime, site.read, input, onProgress, keeps ? kept : undefined);
+      }
+      case "audio": {
+        const { window, latentFrames } = task.input;
+        const parts = {
+          audio: required(audio, "wav2vec2"),
+          adapter: required(adapter, "the adapter"),
+          fps: manifest.fps,
+        };
+        const listen = await this.holding([weights, latentFrames], () =>
+          loadListener(runtime, site.read, { ...parts, latentFrames }),
+        );
+        return listen?.(window, onProgress);
+      }
+      case "picture":
+        return encodePicture(runtime, site.read, required(clip, "CLIP"), task.input.pixels, onProgress);
+      case "encode":
+        return this.encode(site, weights, task.input);
+      case "denoise":
+        return this.denoise(site, weights, task.input, resume);
+    }
+  }
+
+  private async open({ device, gpu, threads }: Hardware): Promise<Runtime> {
+    if (device.backend === "wasm") return openNativeRuntime(threads);
+    await openAdapter(gpu);
+    return (await openDawn(device, (bytes) => (this.gpuBytes = bytes))).runtime;
+  }
+
+  /** What is loaded, if it is what `holds` describes. */
+  private async holding<T>(holds: unknown[], load: () => Promise<T>): Promise<T | undefined> {
+    this.loaded ??= { holds: JSON.stringify(holds), value: await load() };
+    return this.loaded.holds === JSON.stringify(holds) ? (this.loaded.value as T) : undefined;
+  }
+
+  private async encode(
+    site: Site,
+    weights: string,
+    { encoder: kind, size, frames, references, ...input }: StageInputs["encode"],
+  ): Promise<unknown> {
+    const { runtime, manifest, abilities, memory } = site;
+    const part = required(
+      encodersOf(manifest).find((encoder) => encoder.kind === kind),
+      "the encoder",
+    );
+    const { bands } =
+      fitEncoder(runtime.kernels, abilities, part, input.latentShape, USABLE_SHARE * memory) ??
+      tooLarge("the encoder", site);
+    const padded = paddedSize(input.latentShape);
+    const encoder = await this.holding([weights, kind, padded, bands], () =>
+      Encoder.load(runtime, site.read, part, padded, bands),
+    );
+
+    // The caller has framed every picture, so each "file" is only its pixels, and a scene opens with all of them.
+    const mediaOf = (pictures: Uint8Array[]): Media => ({
+      files: pictures.map((pixels) => new Blob([pixels])),
+      digest: "",
+      facts: { kind: "frames", frames: pictures.length, ...size },
+    });
+    async function* read(files: readonly Blob[], at: readonly number[]): AsyncGenerator<Picture, void> {
+      for (const index of at) yield { ...size, pixels: new Uint8ClampedArray(await files[index].arrayBuffer()) };
+    }
+    const scene = { size, framing: PLAIN_FRAMING, frames: frames.length, opening: mediaOf(frames) };
+    const whole = { ...input, encoder: part, scene, references: references.map((pixels) => mediaOf([pixels])) };
+    return encoder && steer(encoder, whole, { read, openSpool: memorySpool }, site.onProgress);
+  }
+
+  private async denoise(
+    site: Site,
+    weights: string,
+    { loras: files, ...input }: StageInputs["denoise"],
+    resume: Order["resume"],
+  ): Promise<unknown> {
+    const { runtime, manifest, abilities, memory, onProgress } = site;
+    const { dit: part, vace } = manifest.parts;
+    const { latentShape, texts } = input;
+    const loras = files.map(({ bytes, strength }, index) => ({
+      file: new Blob([bytes]),
+      name: `number ${index + 1}`,
+      strength,
+    }));
+    const { ranks } = await LoraStack.open(loras, { ...part.tensors, ...vace?.tensors });
+    const job = {
+      part,
+      latentShape,
+      ranks,
+      prompts: texts.length,
+      textRows: textRowsFor(part.config, texts),
+      vaceBlocks: vace?.config.layers.length,
+    };
+    const { layout } = fitDit(runtime.kernels, abilities, job, USABLE_SHARE * memory) ?? tooLarge("the DiT", site);
+    const changes = files.map(({ bytes, strength }) => [createHash("sha256").update(bytes).digest("hex"), strength]);
+    const dit = await this.holding([weights, changes, layout.residentLayers], () =>
+      Dit.load(runtime, site.read, part, onProgress, layout.residentLayers, vace, loras),
+    );
+    return (
+      dit &&
+      denoise(
+        dit,
+        { ...input, dit: part, sampler: manifest.sampler, layout, resume },
+        onProgress,
+        async (_, __, report) => {
+          if (report)
+            await this.tell({
+              checkpoint: { state: report.checkpoint, shape: latentShape, velocityNorm: report.velocityNorm },
+            });
+        },
+      )
+    );
+  }
+}

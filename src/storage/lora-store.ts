@@ -1,0 +1,33 @@
+/** The LoRAs that the browser keeps, by their SHA-256. */
+import { withRoomFor } from "./quota";
+import { Records } from "./records";
+
+export interface StoredLora {
+  name: string;
+  sha256: string;
+  bytes: number;
+}
+
+export class LoraStore {
+  private readonly records = new Records<{ name: string; file: Blob }>("loras");
+
+  async list(): Promise<StoredLora[]> {
+    const all = [...(await this.records.all())];
+    return all
+      .map(([sha256, { name, file }]) => ({ name, sha256, bytes: file.size }))
+      .sort((a, b) => a.name.localeCompare(b.name));
+  }
+
+  get(sha256: string): Promise<{ name: string; file: Blob } | undefined> {
+    return this.records.get(sha256).catch(() => undefined);
+  }
+
+  async keep({ sha256, name, file }: { sha256: string; name: string; file: Blob }): Promise<void> {
+    if (await this.get(sha256)) return;
+    await withRoomFor(file.size, "this LoRA", () => this.records.set(sha256, { name, file }));
+  }
+
+  remove(sha256: string): Promise<void> {
+    return this.records.delete(sha256);
+  }
+}
