@@ -84,7 +84,7 @@ function routesOf(
 ): Record<string, ((call: Call) => Promise<Reply>) | undefined> {
   return {
     "GET /openapi.json": () => Promise.resolve({ body: OPENAPI }),
-    "GET /healthz": async () => ({ body: { status: "ok", redis: (await board.redis.ping()) && "ok" } }),
+    "GET /healthz": () => board.redis.ping().then(() => ({ body: { status: "ok" } })),
     "GET /metrics": () => metrics.report(),
     async "POST /api/tokens"({ request, caller }) {
       if ((await caller()).visitor) throw new Refusal(403, "unauthorized", "only the main token can issue tokens.");

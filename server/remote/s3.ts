@@ -39,9 +39,9 @@ export function bucketShelf(place: string): Shelf {
   }
 
   return {
-    write: async (name, body) => void (await ask(`/${prefix}${name}`, { method: "PUT", body })),
+    write: (name, body) => ask(`/${prefix}${name}`, { method: "PUT", body }),
     read: (name) => ask(`/${prefix}${name}`).then((body) => body && new Uint8Array(body)),
-    remove: async (name) => void (await ask(`/${prefix}${name}`, { method: "DELETE" })),
+    remove: (name) => ask(`/${prefix}${name}`, { method: "DELETE" }),
     async *list() {
       for (let after: string | undefined = prefix; after !== undefined;) {
         const query: string = new URLSearchParams({

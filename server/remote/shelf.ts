@@ -6,9 +6,9 @@ import type { Bytes } from "../../src/core/tensor";
 /** Named objects, in a folder or a bucket. */
 export interface Shelf {
   /** Writing again makes an object new. */
-  write(name: string, bytes: Bytes): Promise<void>;
+  write(name: string, bytes: Bytes): Promise<unknown>;
   read(name: string): Promise<Bytes | undefined>;
-  remove(name: string): Promise<void>;
+  remove(name: string): Promise<unknown>;
   /** With the time of each one's last write, in milliseconds. */
   list(): AsyncIterable<{ name: string; written: number }>;
 }

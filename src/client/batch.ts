@@ -10,8 +10,8 @@ export async function checkAll(
   requests: readonly AnyRequest[],
   check: (request: AnyRequest) => Promise<unknown>,
 ): Promise<void> {
-  if (!Array.isArray(requests as unknown))
-    throw new TabreelError("invalid-request", "a batch must be a list of requests.");
+  const given: unknown = requests;
+  if (!Array.isArray(given)) throw new TabreelError("invalid-request", "a batch must be a list of requests.");
   for (const [index, request] of requests.entries()) {
     try {
       await check(request);

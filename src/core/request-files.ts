@@ -9,8 +9,8 @@ export async function mapFiles<Request extends object>(
   change: (source: unknown, field: FileField) => unknown,
 ): Promise<Request> {
   const changed = { ...request } as Record<string, unknown>;
-  const each = <Item>(items: unknown, work: (item: Item) => unknown): unknown =>
-    Array.isArray(items) ? inTurn(items as Item[], (item) => Promise.resolve(work(item))) : items;
+  const each = (items: unknown, work: (item: unknown) => unknown): unknown =>
+    Array.isArray(items) ? inTurn(items as unknown[], (item) => Promise.resolve(work(item))) : items;
   for (const field of INPUT_FIELDS.filter((field) => changed[field] !== undefined)) {
     const value = changed[field];
     changed[field] = await (field === "references"
@@ -18,9 +18,10 @@ export async function mapFiles<Request extends object>(
       : change(value, field));
   }
   if (changed.loras !== undefined) {
-    changed.loras = await each(changed.loras, async (lora: { file?: unknown } | null) =>
-      lora?.file === undefined ? lora : { ...lora, file: await change(lora.file, "loras") },
-    );
+    changed.loras = await each(changed.loras, async (given) => {
+      const lora = given as { file?: unknown } | null;
+      return lora?.file === undefined ? lora : { ...lora, file: await change(lora.file, "loras") };
+    });
   }
   return changed as Request;
 }

@@ -56,4 +56,4 @@ export const AnyTensor: v.GenericSchema<Tensor> = v.pipe(
   }),
   v.check(({ shape, data }) => sizeOf(shape) === data.length, "must have as many values as its shape says"),
   v.check(({ data }) => data.every(Number.isFinite), "must have only finite values"),
-) as v.GenericSchema<Tensor>;
+);

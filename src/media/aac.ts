@@ -1,5 +1,5 @@
 /** Encodes AAC, with the browser's own encoder or else with FFmpeg's, in WebAssembly. */
-import { AdtsOutputFormat, AudioSample, AudioSampleSource, NullTarget, Output } from "mediabunny";
+import { AdtsOutputFormat, AudioSample, AudioSampleSource, NullTarget, Output, Quality } from "mediabunny";
 import { required } from "../core/errors";
 import { readAtRate, toInt16, type Pcm } from "../core/pcm";
 import { joinFloats, range, sumOfSquares, type Floats } from "../core/tensor";
@@ -26,7 +26,7 @@ async function* encode(pcm: Pcm, first: number, count: number): AsyncGenerator<E
   let config: AudioDecoderConfig | undefined;
   const source = new AudioSampleSource({
     codec: "aac",
-    bitrate,
+    quality: new Quality({ bitrate }),
     fullCodecString: AAC.codec,
     onEncodedPacket({ data }, meta) {
       config ??= required(meta?.decoderConfig, "the sound's format");

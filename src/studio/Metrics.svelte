@@ -8,7 +8,9 @@
   const { reel, run }: { reel: Tabreel; run: Run } = $props();
 
   const STAGES: Record<Stage, string> = {
+    enhance: "Enhance",
     text: "Text",
+    audio: "Audio",
     picture: "Picture",
     encode: "Encode",
     denoise: "Denoise",

@@ -22,7 +22,9 @@ export class SegmentFeed {
     onError: () => void,
   ) {
     const { signal } = this.stopped;
-    const fail = (): void => void (signal.aborted || onError());
+    const fail = (): void => {
+      if (!signal.aborted) onError();
+    };
     video.addEventListener("timeupdate", () => this.wake(), { signal });
     video.addEventListener("seeking", () => this.seek(), { signal });
     video.addEventListener("error", fail, { signal });

@@ -120,15 +120,18 @@ test("M6: a still scene extended three times repeats no frame at a join, and its
   const lengths = [];
   let video = folder(Array(5).fill(scene[0]));
   let frames;
-  for (const seed of [1, 2, 3]) {
-    const clip = clipOf(await run({ video, extend: true, seed }));
+  // The starter smears a subject that reaches the edge, which would change the mean colour too.
+  const prompts = [SCENE, SCENE.replace("right", "left"), SCENE];
+  for (const [index, prompt] of prompts.entries()) {
+    const clip = clipOf(await run({ video, prompt, extend: true, seed: index + 1 }));
     [video, { frames }] = [file("a.mp4", clip), await readMp4(clip)];
     lengths.push(frames.length);
   }
   expect(lengths).toEqual([17, 29, 41]);
   for (const end of lengths) expect(distance(meanColour(frames[end - 1]), meanColour(scene[0]))).toBeLessThan(3);
 
-  const whole = await make({ video: folder(Array(5).fill(scene[0])), extend: true, frames: 36 });
+  const segmentPrompts = prompts.slice(1);
+  const whole = await make({ video: folder(Array(5).fill(scene[0])), extend: true, frames: 36, segmentPrompts });
   expect(whole.slice(0, 5).map(({ data }) => data)).toEqual(Array(5).fill(scene[0].data));
   for (const end of lengths) expect(distance(meanColour(whole[end - 1]), meanColour(scene[0]))).toBeLessThan(1);
   for (const join of [5, 17, 29]) {

@@ -182,7 +182,7 @@ test("a model that does not listen gets a sound track of its own length, and say
 test("the stream gives each segment with its sound, and a stop leaves a clip of those", async () => {
   const audio = [...wav(30, (time) => bursts(time % 3))];
   const { segments, video, settings } = await page.evaluate(async (bytes) => {
-    const reel = await harness.createTabreel({ models: "models/" });
+    const reel = await globalThis.harness.createTabreel({ models: "models/" });
     const job = reel.generate({ model: "starter-talk", audio: new Blob([Uint8Array.from(bytes)]), backend: "wasm" });
     const bytesOf = async (blob) => [...new Uint8Array(await blob.arrayBuffer())];
     const segments = [];
@@ -206,7 +206,7 @@ test("the stream gives each segment with its sound, and a stop leaves a clip of 
 test("a job that falls behind live sound stops listening at its limit, and makes all that it heard", async () => {
   await page.mouse.click(1, 1);
   const { lags, notices, video } = await page.evaluate(async () => {
-    const [context, reel] = [new AudioContext(), await harness.createTabreel({ models: "models/" })];
+    const [context, reel] = [new AudioContext(), await globalThis.harness.createTabreel({ models: "models/" })];
     const [oscillator, output] = [context.createOscillator(), context.createMediaStreamDestination()];
     oscillator.connect(output);
     oscillator.start();
