@@ -5,7 +5,7 @@ import * as v from "valibot";
 import { atLine, LARGEST_BATCH_FILE, parseBatch, type BatchJob } from "../../src/batch/batch";
 import { fingerprint, formatBytes } from "../../src/core/bytes";
 import { TabreelError, toTabreelError } from "../../src/core/errors";
-import { parseRequest, randomSeed, type AnyRequest } from "../../src/core/request";
+import { ModelId, parseRequest, randomSeed, type AnyRequest } from "../../src/core/request";
 import { mapFiles } from "../../src/core/request-files";
 import { inTurn } from "../../src/core/runtime";
 import { quote } from "../../src/core/validate";
@@ -65,6 +65,8 @@ async function readEntries({ file, defaults }: BatchOrder, { venue, inputs, repo
     typeof source === "string" && !isUrl(source) ? resolve(source) : source,
   );
   const { jobs, ignoredColumns } = await parseBatch(readFileSync(file), file, given);
+  const modelOf = ({ model = "starter" }: AnyRequest): string =>
+    model === defaults.model || v.is(ModelId, model) ? model : resolve(dirname(file), model);
   if (ignoredColumns.length > 0)
     reporter.say(`Note: These are no fields, and are passed over: ${ignoredColumns.map(quote).join(", ")}`);
   const hashes = new Map<string, Promise<string>>();
@@ -72,10 +74,11 @@ async function readEntries({ file, defaults }: BatchOrder, { venue, inputs, repo
     hashes.get(path) ?? (hashes.set(path, hashFile(path)), hashOf(path));
   return inTurn(jobs, (job) =>
     onLine(job, async (): Promise<Entry> => {
-      const request = parseRequest(job.request);
+      const { id: model, manifest } = await venue.locate(modelOf(job.request));
+      const request = parseRequest({ ...job.request, model });
       checkFields(request);
-      checkModel(request, (await venue.locate(request.model)).manifest);
-      const found = await inputs.find(job.request, dirname(file));
+      checkModel(request, manifest);
+      const found = await inputs.find({ ...job.request, model }, dirname(file));
       const contents = await mapFiles(found, (source) => (isFound(source) ? inTurn(source.paths, hashOf) : source));
       const digest = await fingerprint([
         job.id,
@@ -145,7 +148,6 @@ export async function runBatch(order: BatchOrder, tools: Tools): Promise<void> {
   if (waiting.length > 0) {
     await venue.inBrowser(journal, async (app) => {
       for (const entry of waiting) {
-        entry.request = { ...entry.request, model: (await venue.locate(entry.request.model ?? "starter")).id };
         const checked = { ...entry.request, ...(venue.hasEndpoint && { enhance: false }) };
         await onLine(entry, async () => app.outline(await app.attach(checked), "mp4"));
       }

@@ -80,9 +80,10 @@ export async function parseBatch(bytes: Bytes, fileName: string, defaults: Parti
     const request = { ...defaults, ...own } as AnyRequest;
     let content: string;
     try {
-      // Where a job runs does not make it another job.
-      const { backend, precision, memory, ...made } = parseRequest(request);
-      content = JSON.stringify(made);
+      // On the command line a model may be a folder. Where a job runs does not make it another job.
+      const named = typeof request.model === "string" ? request.model : undefined;
+      const { backend, precision, memory, ...made } = parseRequest(named ? { ...request, model: undefined } : request);
+      content = JSON.stringify({ ...made, model: named ?? made.model });
     } catch (error) {
       throw atLine(line, error);
     }

@@ -17,14 +17,14 @@ export function standInReader(): ReadBlob {
 /** Yields the seconds of each of several forward passes of the real-width DiT. The first compiles the shaders. */
 export async function* timePasses(
   runtime: Runtime,
-  { latentShape, chunking, layers, passes }: PassesInput,
+  { latentShape, chunking, layers, passes, loras }: PassesInput,
   onBlock: () => void | Promise<void> = () => undefined,
 ): AsyncGenerator<number, void> {
   const part = standInDit(layers);
   const noise = seededNoise(0);
   const text = { shape: [TEXT_TOKENS, part.config.textDim], data: noise(TEXT_TOKENS * part.config.textDim) };
   const latents = noise(sizeOf(latentShape));
-  const dit = await Dit.load(runtime, standInReader(), part, () => undefined);
+  const dit = await Dit.load(runtime, standInReader(), part, () => undefined, undefined, undefined, loras);
   const prepared = await dit.prepare(latentShape, [text], onBlock, chunking);
   await runtime.idle();
   for (const pass of range(passes)) {

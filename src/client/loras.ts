@@ -43,7 +43,7 @@ export async function openLoras(
   const found = await inTurn(choices, async ({ file, sha256 = "", name, strength = 1 }) => {
     const source = file ? await fileOf(file, signal) : await store.get(sha256);
     if (!source) refuse(name ?? sha256, "is not in this browser. Give its file again");
-    return { ...source, name: name ?? source.name, strength };
+    return { file: source.file, name: name ?? source.name, strength };
   });
   // One for another model is refused before it is hashed.
   const { ranks, counts } = await LoraStack.open(found, { ...dit.tensors, ...vace?.tensors });

@@ -184,6 +184,7 @@ export interface PassesInput {
   chunking: Chunking;
   layers: number;
   passes: number;
+  loras?: DenoiseInput["loras"];
 }
 
 export interface Stages {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { launchChrome } from "../../server/chrome";
 import { APP_FOLDER } from "../../server/files";
 import { startHost } from "../../server/host";
-import { standInEditManifest, standInPictureManifest, standInRife } from "../../src/bench/stand-in";
+import { standInEditManifest, standInPictureManifest, standInRife, standInTalkManifest } from "../../src/bench/stand-in";
 import { buildHarness } from "../support/build-harness";
 import { writeStandInPack } from "../support/stand-in-pack";
 import { WITH_DEFAULT_LIMITS, WITHOUT_ARITHMETIC } from "../support/workers";
@@ -13,13 +13,15 @@ import { LATENTS } from "./shared";
 const STARTER = join(import.meta.dirname, "../../public/models/starter");
 
 /** `use` gets a function that opens the harness, or else `app`, after running the given scripts. */
-async function withBrowser(scratch, use, app) {
+export async function withBrowser(scratch, use, app) {
   const packs = new Map([
     ["wan", writeStandInPack(join(scratch, "wan"))],
     ["edit", writeStandInPack(join(scratch, "edit"), standInEditManifest)],
     ["i2v", writeStandInPack(join(scratch, "i2v"), standInPictureManifest)],
     ["rife", writeStandInPack(join(scratch, "rife"), standInRife)],
+    ["flashhead", writeStandInPack(join(scratch, "flashhead"), standInTalkManifest)],
     ["starter", STARTER],
+    ["starter-talk", `${STARTER}-talk`],
   ]);
   const host = await startHost({
     app: app ?? (await buildHarness(join(scratch, "harness"))),
@@ -53,7 +55,7 @@ const JOBS = {
 };
 
 const PICTURE = readFileSync(join(import.meta.dirname, "../fixtures/media/upright.png"), "base64");
-const image = { name: "picture.png", base64: PICTURE };
+export const image = { name: "picture.png", base64: PICTURE };
 const EDITING_JOBS = {
   "edit 832×480×33": { model: "edit", size: "832x480", video: image, randomMask: "wander" },
   "edit 832×480×33, default limits": { model: "edit", size: "832x480", image, limited: true },
@@ -63,7 +65,7 @@ const EDITING_JOBS = {
 
 /** Whole jobs at Wan 2.1's size. A software adapter would need days for their arithmetic, so that is left out.
  * The second step is the first with the preview's decoder beside it, and later ones allocate nothing new. */
-function countGpuBytes(scratch, jobs) {
+export function countGpuBytes(scratch, jobs) {
   return withBrowser(scratch, async (open) => {
     const gpuMemory = {};
     for (const [name, { limited, ...fields }] of Object.entries(jobs)) {
@@ -96,7 +98,7 @@ export async function editing({ scratch }) {
 export function segments({ scratch }) {
   return withBrowser(scratch, async (open) => {
     const request = { prompt: "a red ball", size: "256x256", frames: 125, steps: 1, seed: 1, backend: "wasm" };
-    return { bytesAfterSegment: await (await open()).call("weighSegments", { request, at: [2, 6, 10] }) };
+    return { bytesAfterSegment: (await (await open()).call("weighSegments", { request, at: [2, 6, 10] })).weights };
   });
 }
 

@@ -1,14 +1,19 @@
-/** Starting from pictures, clips and sound: each network in Chromium, against upstream. */
+/** The networks for pictures, clips, sound and the enhancer, in Chromium, against upstream. */
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { openBrowser, openHarness, serve, WASM, WEBGPU } from "../support/browser";
 import { cataloguePack, editingCases, editingPacks } from "../support/editing-cases";
-import { relativeError } from "../support/measure";
+import { FIXTURES, HUB, packOf, readJson } from "../support/files";
+import { expectSameAnswers, relativeError } from "../support/measure";
 import { talkCases } from "../support/talk-cases";
 
+const ANSWERS = readJson(FIXTURES, "language.json");
+const [LLAMA, QWEN] = Object.keys(ANSWERS);
 let browser, host;
 beforeAll(async () => {
+  const enhancers = { llama: await cataloguePack("enhancer"), qwen2: await packOf(join(HUB, QWEN)) };
   [host, browser] = [
-    await serve({ ...(await editingPacks()), flashhead: await cataloguePack("flashhead") }),
+    await serve({ ...(await editingPacks()), flashhead: await cataloguePack("flashhead"), ...enhancers }),
     await openBrowser(),
   ];
 });
@@ -30,5 +35,12 @@ describe.each([
 
   test.each(cases)("%s", async (_, model, network, input, expected) => {
     expect(relativeError(await call("network", { model, network, input }), expected)).toBeLessThan(1e-4);
+  });
+
+  test.each([
+    ["llama", ANSWERS[LLAMA]],
+    ["qwen2", ANSWERS[QWEN]],
+  ])("%s answers as Transformers does", async (model, input) => {
+    expectSameAnswers(await call("network", { model, network: "greedyAnswers", input }), input);
   });
 });

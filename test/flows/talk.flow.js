@@ -1,17 +1,17 @@
 /** A portrait that speaks: the talking starter's trained weights, and FlashHead's stand-in against its own code. */
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { PNG } from "pngjs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { noticesOf, openBrowser, openHarness, serve, stagesOf } from "../support/browser";
 import { tabreel } from "../support/cli";
 import { cataloguePack } from "../support/editing-cases";
 import { ffmpeg, readMp4, readSound } from "../support/ffmpeg";
-import { FIXTURES, scratch, STARTER } from "../support/files";
+import { FIXTURES, readSheet, scratch, STARTER } from "../support/files";
 import { psnr } from "../support/measure";
 import { clipOf, file, framesOf } from "../support/media";
-import { correlation, loudness, mouthOpening, tone, wav } from "../support/sound";
+import { correlation, loudness, mouthOpening } from "../support/sound";
 import { SPEECH } from "../support/talk-cases";
+import { tone, wav } from "../support/wav";
 
 const [RATE, FPS] = [48_000, 25];
 const speech = file(SPEECH);
@@ -36,18 +36,12 @@ async function readClip(clip, fps = FPS) {
 }
 
 test("two segments match FlashHead's own pipeline", async () => {
-  const sheet = PNG.sync.read(readFileSync(join(FIXTURES, "flashhead-frames.png")));
   const image = file(join(FIXTURES, "editing/inputs/first/0000.png"));
   const frames = framesOf(
     await run({ model: "flashhead", audio: speech, image, size: "48x32", seed: 5 }, { frames: true }),
   );
   expect(frames).toHaveLength(53);
-  const size = 4 * 48 * 32;
-  const expected = frames.map((_, i) => ({
-    width: 48,
-    height: 32,
-    data: sheet.data.subarray(i * size, (i + 1) * size),
-  }));
+  const expected = readSheet(join(FIXTURES, "flashhead-frames.png"), 32).slice(0, 53);
   const scores = [psnr(frames.slice(0, 28), expected.slice(0, 28)), psnr(frames.slice(28), expected.slice(28))];
   console.log(`FlashHead's segments: ${scores.map((score) => score.toFixed(1)).join(" and ")} dB`);
   expect(Math.min(...scores)).toBeGreaterThanOrEqual(45);

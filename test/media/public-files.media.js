@@ -10,13 +10,14 @@ import { ffmpeg, readMp4, readSound } from "../support/ffmpeg";
 import { ROOT, STARTER } from "../support/files";
 import { psnr } from "../support/measure";
 import { clipOf, file, framesOf } from "../support/media";
+import { correlation, loudness } from "../support/sound";
 
 const { MEDIA, PYTHON = "python3" } = process.env;
 if (!MEDIA) throw new Error("Set MEDIA to the folder of public test files. docs/testing.md says what it holds.");
 let browser, host, call;
 
 beforeAll(async () => {
-  [host, browser] = [await serve({ starter: STARTER }), await openBrowser()];
+  [host, browser] = [await serve({ starter: STARTER, "starter-talk": `${STARTER}-talk` }), await openBrowser()];
   ({ call } = await openHarness(browser, host.url));
 });
 afterAll(() => Promise.all([browser.close(), host.close()]));
@@ -95,4 +96,18 @@ test.each(namesIn("video"))("%s is what FFmpeg shows", async (name) => {
     Math.sqrt(sound.subarray(4800, 43_200).reduce((total, sample) => total + sample ** 2, 0) / 38_400);
   expect(Math.abs(ours.length / 48_000 - 1)).toBeLessThan(0.04);
   expect(Math.abs(level(ours) - level(theirs))).toBeLessThanOrEqual(0.05 * level(theirs));
+});
+
+test.each(namesIn("audio"))("%s is what FFmpeg plays", async (name) => {
+  const path = join(MEDIA, "audio", name);
+  const talk = { model: "starter-talk", size: "32x32", steps: 1, backend: "wasm", audio: file(path) };
+  const clip = clipOf(await call("run", { request: talk }));
+  const [ours, theirs, { frames }] = [await readSound(clip), await readSound(readFileSync(path)), await readMp4(clip)];
+  for (const { length } of [ours, theirs]) expect(Math.abs(length / 1920 - frames.length)).toBeLessThanOrEqual(1);
+  const heard = ours.subarray(0, theirs.length);
+  const [likeness, gain] = [correlation(heard, theirs), loudness(heard, heard.length)[0] / loudness(theirs, theirs.length)[0]];
+  console.log(`${name}: correlation ${likeness.toFixed(4)}, gain ${gain.toFixed(2)}`);
+  expect(likeness).toBeGreaterThan(0.98);
+  // FFmpeg's mix of several channels is up to 3 dB louder than their mean.
+  expect(Math.abs(20 * Math.log10(gain))).toBeLessThan(3.5);
 });

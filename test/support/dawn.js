@@ -1,10 +1,9 @@
 /** WebGPU in Node, which unlike Chromium accepts lavapipe, the one software adapter with fp16. */
-import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import * as dawn from "../../server/worker/dawn";
-
-const MODULES = join(import.meta.dirname, "../../node_modules");
+import { condaPrefix } from "./conda";
 
 /** Asked in another process, because a driver that Dawn rejects leaves libraries loaded that break the next one. */
 function hasAdapter() {
@@ -15,13 +14,7 @@ function hasAdapter() {
 
 /** Without a GPU it needs Mesa 26, which is newer than Debian 12's. */
 function useLavapipe() {
-  const prefix = join(MODULES, ".cache/lavapipe");
-  try {
-    const install = ["create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", "mesa-lavapipe"];
-    if (!existsSync(prefix)) execFileSync("micromamba", install, { stdio: ["ignore", 2, 2] });
-  } catch (cause) {
-    throw new Error("There is no GPU. Install micromamba, or name lavapipe 26 in VK_ICD_FILENAMES.", { cause });
-  }
+  const prefix = condaPrefix("mesa-lavapipe", "name lavapipe 26 in VK_ICD_FILENAMES");
   const drivers = join(prefix, "share/vulkan/icd.d");
   process.env.VK_ICD_FILENAMES = join(drivers, readdirSync(drivers)[0]);
 }

@@ -1,4 +1,4 @@
-/** Runs the networks that start from pictures and sound, on any runtime. Node and the harness share it, so it gives plain arrays. */
+/** Runs the networks beside the text-to-video pipeline, on any runtime. Node and the harness share it, so it gives plain arrays. */
 import { windowBefore } from "../../src/conditioning/audio-window";
 import { encodersOf } from "../../src/core/manifest";
 import { Dit } from "../../src/stages/dit";
@@ -6,6 +6,7 @@ import { clipPixels, encodePicture } from "../../src/stages/encode-picture";
 import { Encoder } from "../../src/stages/encoder";
 import { Interpolator } from "../../src/stages/interpolate";
 import { loadAudioEncoder, loadListener } from "../../src/stages/listen";
+import { greedyAnswers } from "./language";
 
 const ignore = () => {};
 const floats = (tensor) => tensor && { shape: tensor.shape, data: Float32Array.from(tensor.data) };
@@ -22,6 +23,8 @@ async function tokensOf(runtime, read, { parts, fps }, { samples, end }) {
 }
 
 export const NETWORKS = {
+  greedyAnswers,
+
   /** With as many frames as it has features, so that none is interpolated. */
   async wav2vec2(runtime, read, { parts }, { samples, layers }) {
     const lengths = { samples: samples.shape[0], frames: layers.shape[1] };

@@ -7,6 +7,9 @@ import { decodeSource, sourceBytes } from "../../server/convert/checkpoint";
 import { openCheckpoint } from "../../server/convert/open-checkpoint";
 import { seededNoise } from "../../src/core/noise";
 import { sizeOf } from "../../src/core/tensor";
+import { tensorFile } from "./safetensors";
+
+export { safetensors } from "./safetensors";
 
 export const ROOT = join(import.meta.dirname, "../..");
 export const FIXTURES = join(ROOT, "test/fixtures");
@@ -54,18 +57,9 @@ export async function readTensors(path) {
   );
 }
 
-export function safetensors(header, body = Buffer.alloc(0)) {
-  const json = Buffer.from(JSON.stringify(header));
-  return Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(json.length)).buffer), json, body]);
-}
-
 export function writeTensors(path, tensors) {
-  let offset = 0;
-  const entry = ({ shape, data }) => ({ dtype: "F32", shape, data_offsets: [offset, (offset += 4 * data.length)] });
-  const header = Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, entry(tensor)]));
-  const body = Object.values(tensors).map(({ data }) => Buffer.from(Float32Array.from(data).buffer));
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, safetensors(header, Buffer.concat(body)));
+  writeFileSync(path, tensorFile(tensors));
 }
 
 /** Draws the weights that each recording in the fixtures lists. */
@@ -85,6 +79,13 @@ export async function editTensors(path, edit) {
   const tensors = await readTensors(path);
   edit(tensors);
   writeTensors(path, tensors);
+}
+
+/** Frames that lie one below the other in a PNG. */
+export function readSheet(path, height) {
+  const { width, data } = PNG.sync.read(readFileSync(path));
+  const size = 4 * width * height;
+  return Array.from({ length: data.length / size }, (_, i) => ({ width, height, data: data.subarray(i * size, (i + 1) * size) }));
 }
 
 export function readFrames(folder) {

@@ -60,3 +60,10 @@ export function measureSubject(frames) {
   const direction = Math.abs(dx) > Math.abs(dy) ? (dx < 0 ? "left" : "right") : dy < 0 ? "up" : "down";
   return { colour: best.colour, direction };
 }
+
+/** The same tokens, and logits after them to 1e-4. */
+export function expectSameAnswers(ours, theirs) {
+  const tokensOf = (answers) => answers.map(({ start, answer }) => ({ start, answer }));
+  expect(tokensOf(ours)).toEqual(tokensOf(theirs));
+  expect(relativeError(...[ours, theirs].map((answers) => answers.flatMap(({ next }) => next)))).toBeLessThan(1e-4);
+}

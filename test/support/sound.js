@@ -1,28 +1,5 @@
-/** Makes sounds, and measures them and the talking starter's mouth. */
+/** Measures sounds, and the talking starter's mouth. */
 import { colourAt } from "./media";
-
-/** `sampleAt(seconds, channel)` is from −1 to 1. Above two channels the header is the extensible one. */
-export function wav(seconds, sampleAt, { rate = 16_000, channels = 1, bits = 16, float = false } = {}) {
-  const [frames, width] = [Math.round(seconds * rate), bits / 8];
-  const data = Buffer.alloc(frames * channels * width);
-  for (let i = 0; i < frames * channels; i++) {
-    const value = sampleAt(Math.floor(i / channels) / rate, i % channels);
-    if (float) data.writeFloatLE(value, 4 * i);
-    else if (bits === 8) data[i] = 128 + Math.round(127 * value);
-    else data.writeIntLE(Math.round((2 ** (bits - 1) - 1) * value), width * i, width);
-  }
-  const numbers = (size, ...values) => Buffer.from((size === 2 ? Uint16Array : Uint32Array).from(values).buffer);
-  const chunk = (name, ...parts) =>
-    Buffer.concat([Buffer.from(name), numbers(4, Buffer.concat(parts).length), ...parts]);
-  const format = float ? 3 : 1;
-  const guid = Buffer.from("000000001000800000aa00389b71", "hex");
-  const more = channels > 2 ? [numbers(2, 22, bits), numbers(4, 2 ** channels - 1), numbers(2, format), guid] : [];
-  const sizes = [numbers(4, rate, rate * channels * width), numbers(2, channels * width, bits)];
-  const header = chunk("fmt ", numbers(2, channels > 2 ? 0xfffe : format, channels), ...sizes, ...more);
-  return chunk("RIFF", Buffer.from("WAVE"), header, chunk("data", data));
-}
-
-export const tone = (hertz) => (time) => 0.5 * Math.sin(2 * Math.PI * hertz * time);
 
 /** The root mean square of each stretch of `length` samples. */
 export function loudness(samples, length) {
@@ -32,7 +9,7 @@ export function loudness(samples, length) {
 }
 
 export function correlation(a, b) {
-  const centred = (values) => values.map((value) => value - values.reduce((x, y) => x + y) / values.length);
+  const centred = (values, mean = values.reduce((x, y) => x + y) / values.length) => values.map((x) => x - mean);
   const dot = (x, y) => x.reduce((total, value, i) => total + value * y[i], 0);
   const [x, y] = [centred(a), centred(b)];
   return dot(x, y) / Math.sqrt(dot(x, x) * dot(y, y));

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { join } from "node:path";
@@ -37,6 +38,13 @@ test.each([
   const { status, headers, body } = await ask(BLOB, { range: `bytes=${range}` });
   expect([status, headers["content-range"]]).toEqual([206, `bytes ${start}-${end - 1}/${blob.bytes}`]);
   expect(body).toEqual(bytes.subarray(start, end));
+});
+
+test("200 range downloads that are open at once each get their own bytes", async () => {
+  const starts = Array.from({ length: 200 }, (_, index) => 1001 * index);
+  const open = (start) => once(get(host.url + BLOB, { agent: false, headers: { range: `bytes=${start}-` } }), "response");
+  for (const [index, [reply]] of (await Promise.all(starts.map(open))).entries())
+    expect(Buffer.concat(await reply.toArray()).equals(bytes.subarray(starts[index]))).toBe(true);
 });
 
 test("a range past the end is 416, and a stale If-Range gets the whole blob", async () => {

@@ -8,7 +8,7 @@ import { rootMeanSquare } from "../../src/core/tensor";
 import { planJob } from "../../src/pipeline/plan";
 import { fitJob } from "../../src/planner/fit";
 import { relativeError } from "../support/measure";
-import { tone } from "../support/sound";
+import { tone } from "../support/wav";
 
 const sampled = (wave, rate, first, count) => new Float32Array(count).map((_, i) => wave((first + i) / rate));
 const pcmOf = (wave, rate) => ({ file: new Blob([toInt16(sampled(wave, rate, 0, rate))]), rate, channels: 1 });

@@ -132,8 +132,9 @@ globalThis.harness = {
   async weighSegments({ request, at }) {
     const job = (await createTabreel({ models })).generate(request, { previews: false });
     const weights = {};
-    let number;
-    for await (const { type, index, stage, done, total } of job) {
+    let number, gpuBytes;
+    for await (const { type, index, stage, done, total, name, value } of job) {
+      if (name === "peakGpuBytes") gpuBytes = value;
       if (type === "segment") number = index + 1;
       if (type !== "progress" || stage !== "decode" || done !== total - 4 || !at.includes(number)) continue;
       job.pause();
@@ -142,8 +143,7 @@ globalThis.harness = {
       weights[number] = (await performance.measureUserAgentSpecificMemory()).bytes;
       job.resume();
     }
-    await job.result;
-    return weights;
+    return { weights, gpuBytes, base64: new Uint8Array(await (await job.result).video.arrayBuffer()).toBase64() };
   },
 
   /** How many frames go through the browser's decoder to read a clip at these times. */

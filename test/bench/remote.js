@@ -1,0 +1,106 @@
+/** The server and its workers, as processes on loopback, with Valkey writing each change to disk. */
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { mkdirSync } from "node:fs";
+import { get } from "node:http";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { standInBlob } from "../../src/bench/stand-in";
+import { range } from "../../src/core/tensor";
+import { Cluster, starterJob } from "../support/cluster";
+import { writeStandInPack } from "../support/stand-in-pack";
+import { median } from "./shared";
+
+const [ROUNDS, BATCH, DOWNLOADS] = [5, 12, 200];
+
+async function timed(work) {
+  const started = performance.now();
+  await work();
+  return (performance.now() - started) / 1000;
+}
+
+async function withCluster(scratch, name, options, use) {
+  mkdirSync(join(scratch, name));
+  const cluster = await Cluster.start(join(scratch, name), options);
+  return use(cluster).finally(() => cluster.close());
+}
+
+/** A stopped worker keeps its model loaded, so one and two can take turns. */
+async function scaling(cluster) {
+  const [, second] = [await cluster.startWorker(), await cluster.startWorker()];
+  const batch = () => timed(() => Promise.all(range(BATCH).map((seed) => cluster.run(starterJob({ seed, steps: 32 })))));
+  await batch();
+  const rounds = [];
+  while (rounds.length < ROUNDS) {
+    const two = await batch();
+    // It has to be idle by then, or it would stop with a job in hand.
+    await sleep(500);
+    second.child.kill("SIGSTOP");
+    rounds.push({ two, one: await batch() });
+    second.child.kill("SIGCONT");
+  }
+  return { twoWorkersSpeedup: median(rounds.map(({ one, two }) => one / two)), rounds };
+}
+
+/** The whole time of a job that has next to no arithmetic, from submission to result. */
+async function overhead(cluster) {
+  await cluster.startWorker();
+  const least = starterJob({ latentShape: [16, 1, 2, 2], steps: 1 });
+  const seconds = [];
+  for (const seed of range(31)) seconds.push(await timed(() => cluster.run({ ...least, seed })));
+  return median(seconds.slice(1));
+}
+
+async function faults(cluster) {
+  const worker = await cluster.startWorker();
+  const start = async () => cluster.until(await cluster.submit(starterJob({ steps: 200 })), ({ step }) => step > 2);
+  const cancelled = await start();
+  const cancelSeconds = await timed(() =>
+    Promise.all([cluster.ask(`api/jobs/${cancelled.id}`, { method: "DELETE" }), worker.printed(/: cancelled/)]),
+  );
+  const job = await start();
+  await cluster.startWorker();
+  await worker.kill();
+  const { step } = await cluster.ask(`api/jobs/${job.id}`);
+  const takeoverSeconds = await timed(() => cluster.until(job, (status) => status.attempts > 1 && status.step > step));
+  return { cancelSeconds, takeoverSeconds };
+}
+
+/** The server's resident memory at the height of each of several waves of downloads, all open at once. */
+async function downloads(cluster) {
+  const blob = standInBlob();
+  const hashOf = (bytes) => createHash("sha256").update(bytes).digest("hex");
+  const url = `${cluster.url}models/wan/blobs/${hashOf(blob)}`;
+  const weigh = async () => Number(/^process_resident_memory_bytes (\d+)/m.exec((await cluster.ask("metrics")).body)[1]);
+  const residentBytes = [await weigh()];
+  while (residentBytes.length <= ROUNDS) {
+    const ask = (index) => once(get(url, { agent: false, headers: { range: `bytes=${1001 * index}-` } }), "response");
+    const responses = await Promise.all(range(DOWNLOADS).map(ask));
+    const reading = responses.map(async ([response], index) => {
+      let at = 1001 * index;
+      for await (const chunk of response) if (!chunk.equals(blob.subarray(at, (at += chunk.length)))) at = NaN;
+      if (at !== blob.length) throw new Error("A download had wrong bytes.");
+    });
+    let [most, over] = [0, false];
+    const all = Promise.all(reading).finally(() => (over = true));
+    while (!over) most = Math.max(most, await weigh());
+    await all;
+    residentBytes.push(most);
+  }
+  return { bytesAWave: DOWNLOADS * blob.length, residentBytes };
+}
+
+export async function run({ scratch }) {
+  const { twoWorkersSpeedup, rounds } = await withCluster(scratch, "scaling", {}, scaling);
+  const models = join(writeStandInPack(join(scratch, "models/wan")), "..");
+  const remote = {
+    rounds,
+    overheadSeconds: {
+      folder: await withCluster(scratch, "folder", {}, overhead),
+      s3: await withCluster(scratch, "s3", { bucket: true }, overhead),
+    },
+    ...(await withCluster(scratch, "faults", {}, faults)),
+    host: await withCluster(scratch, "host", { models }, downloads),
+  };
+  return { twoWorkersSpeedup, remote };
+}
