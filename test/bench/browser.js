@@ -4,7 +4,12 @@ import { join } from "node:path";
 import { launchChrome } from "../../server/chrome";
 import { APP_FOLDER } from "../../server/files";
 import { startHost } from "../../server/host";
-import { standInEditManifest, standInPictureManifest, standInRife, standInTalkManifest } from "../../src/bench/stand-in";
+import {
+  standInEditManifest,
+  standInPictureManifest,
+  standInRife,
+  standInTalkManifest,
+} from "../../src/bench/stand-in";
 import { buildHarness } from "../support/build-harness";
 import { writeStandInPack } from "../support/stand-in-pack";
 import { WITH_DEFAULT_LIMITS, WITHOUT_ARITHMETIC } from "../support/workers";

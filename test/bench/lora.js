@@ -23,7 +23,11 @@ export async function onWebGpu(device) {
 }
 
 export async function run() {
-  const tunings = await runTask("test/bench/webgpu.js", "examine", { backend: "webgpu", subgroups: false, fusedAttention: true });
+  const tunings = await runTask("test/bench/webgpu.js", "examine", {
+    backend: "webgpu",
+    subgroups: false,
+    fusedAttention: true,
+  });
   const webgpu = await runTask("test/bench/lora.js", "onWebGpu", fastest(tunings, "auto").device);
   return { loraStepRatio: webgpu.ratio, lora: { webgpu, native: await compare(await openNativeRuntime(), 2, 15) } };
 }

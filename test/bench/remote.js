@@ -28,7 +28,8 @@ async function withCluster(scratch, name, options, use) {
 /** A stopped worker keeps its model loaded, so one and two can take turns. */
 async function scaling(cluster) {
   const [, second] = [await cluster.startWorker(), await cluster.startWorker()];
-  const batch = () => timed(() => Promise.all(range(BATCH).map((seed) => cluster.run(starterJob({ seed, steps: 32 })))));
+  const batch = () =>
+    timed(() => Promise.all(range(BATCH).map((seed) => cluster.run(starterJob({ seed, steps: 32 })))));
   await batch();
   const rounds = [];
   while (rounds.length < ROUNDS) {
@@ -71,7 +72,8 @@ async function downloads(cluster) {
   const blob = standInBlob();
   const hashOf = (bytes) => createHash("sha256").update(bytes).digest("hex");
   const url = `${cluster.url}models/wan/blobs/${hashOf(blob)}`;
-  const weigh = async () => Number(/^process_resident_memory_bytes (\d+)/m.exec((await cluster.ask("metrics")).body)[1]);
+  const weigh = async () =>
+    Number(/^process_resident_memory_bytes (\d+)/m.exec((await cluster.ask("metrics")).body)[1]);
   const residentBytes = [await weigh()];
   while (residentBytes.length <= ROUNDS) {
     const ask = (index) => once(get(url, { agent: false, headers: { range: `bytes=${1001 * index}-` } }), "response");

@@ -13,10 +13,15 @@ function lengths(scratch) {
   return withBrowser(scratch, async (open) => {
     const bySeconds = {};
     for (const seconds of [30, 300]) {
-      writeFileSync(join(scratch, "harness/speech.wav"), wav(seconds, (time) => tone(220)(time) * Math.sin(time)));
+      writeFileSync(
+        join(scratch, "harness/speech.wav"),
+        wav(seconds, (time) => tone(220)(time) * Math.sin(time)),
+      );
       const request = { model: "starter-talk", audio: "speech.wav", size: "32x32", steps: 1, backend: "webgpu" };
       const last = Math.floor((seconds * FPS) / NEW_FRAMES);
-      const { weights, gpuBytes, base64 } = await (await open(WITHOUT_ARITHMETIC)).call("weighSegments", { request, at: [last] });
+      const { weights, gpuBytes, base64 } = await (
+        await open(WITHOUT_ARITHMETIC)
+      ).call("weighSegments", { request, at: [last] });
       const clip = Buffer.from(base64, "base64");
       const [{ frames }, sound] = [await readMp4(clip), await readSound(clip)];
       const clipSeconds = { picture: frames.length / FPS, sound: sound.length / 48_000 };
@@ -28,7 +33,18 @@ function lengths(scratch) {
 }
 
 export async function run({ scratch }) {
-  const job = { model: "flashhead", prompt: "", image, audio: { name: "a.wav", base64: wav(2, tone(220)).toString("base64") } };
-  const gpuMemory = await countGpuBytes(scratch, { "512×512": job, "512×512, default limits": { ...job, limited: true } });
-  return { peakGpuBytesFlashHead512: gpuMemory["512×512"].counted, talk: { gpuMemory, bySeconds: await lengths(scratch) } };
+  const job = {
+    model: "flashhead",
+    prompt: "",
+    image,
+    audio: { name: "a.wav", base64: wav(2, tone(220)).toString("base64") },
+  };
+  const gpuMemory = await countGpuBytes(scratch, {
+    "512×512": job,
+    "512×512, default limits": { ...job, limited: true },
+  });
+  return {
+    peakGpuBytesFlashHead512: gpuMemory["512×512"].counted,
+    talk: { gpuMemory, bySeconds: await lengths(scratch) },
+  };
 }

@@ -11,7 +11,7 @@ const [JOBS, AT_ONCE, CALM_MS] = [200, 20, 3000];
 async function runAll(cluster) {
   const [seeds, jobs] = [range(JOBS), []];
   const lane = async () => {
-    for (let seed; (seed = seeds.shift()) !== undefined; ) {
+    for (let seed; (seed = seeds.shift()) !== undefined;) {
       const job = (jobs[seed] = {});
       job.latents = await cluster.run(starterJob({ seed }), { onStatus: (status) => Object.assign(job, status) });
     }
@@ -25,8 +25,16 @@ test("each job gives exactly one result, and it is that of a calm run", async ()
   onTestFinished(() => cluster.close());
   const workers = [await cluster.startWorker(), await cluster.startWorker()];
   const faults = {
-    worker: () => workers.shift().kill().then(async () => workers.push(await cluster.startWorker())),
-    redis: () => cluster.redis.kill().then(() => sleep(500)).then(() => cluster.startRedis()),
+    worker: () =>
+      workers
+        .shift()
+        .kill()
+        .then(async () => workers.push(await cluster.startWorker())),
+    redis: () =>
+      cluster.redis
+        .kill()
+        .then(() => sleep(500))
+        .then(() => cluster.startRedis()),
     server: () => cluster.server.kill().then(() => cluster.startServer()),
   };
   const kills = { worker: 0, redis: 0, server: 0 };

@@ -12,7 +12,8 @@ import { expectSameAnswers, relativeError } from "../support/measure";
 import { mockHub } from "../support/servers";
 import { SPEECH, talkCases } from "../support/talk-cases";
 
-if (!process.env.STAND_INS) throw new Error("Set STAND_INS to the stand-ins' folder. docs/testing.md says how to write them.");
+if (!process.env.STAND_INS)
+  throw new Error("Set STAND_INS to the stand-ins' folder. docs/testing.md says how to write them.");
 const folder = resolve(process.env.STAND_INS);
 const models = join(folder, "talk-models");
 const [[, , speech, layers], ...cases] = await talkCases(folder);
@@ -39,7 +40,9 @@ test("flashhead pulls", async () => {
 test.each(DEVICES)("each of the real wav2vec2's 12 layers matches Transformers on %s", async (name, device) => {
   const ours = await runOn(device, join(models, "flashhead"), "wav2vec2", speech);
   const layer = (values, index) => values.slice((index * layers.length) / 12, ((index + 1) * layers.length) / 12);
-  const errors = Array.from({ length: speech.layers.shape[0] }, (_, i) => relativeError(layer(ours, i), layer(layers, i)));
+  const errors = Array.from({ length: speech.layers.shape[0] }, (_, i) =>
+    relativeError(layer(ours, i), layer(layers, i)),
+  );
   console.log(`wav2vec2 on ${name}: ${errors.map((error) => error.toPrecision(2)).join(" ")}`);
   expect(errors.map((error) => error < 1e-3)).toEqual(Array(12).fill(true));
 });

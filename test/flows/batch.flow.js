@@ -38,7 +38,9 @@ const settingsOf = (bytes) => readSettings(new Blob([bytes]));
 async function mockEndpoint() {
   const asked = [];
   const url = await listen(async (request, response) => {
-    response.setHeader("Access-Control-Allow-Origin", "*").setHeader("Access-Control-Allow-Headers", "Authorization, *");
+    response
+      .setHeader("Access-Control-Allow-Origin", "*")
+      .setHeader("Access-Control-Allow-Headers", "Authorization, *");
     if (request.method === "OPTIONS") return response.end();
     const body = await json(request);
     asked.push({ path: request.url, key: request.headers.authorization, ...body });
@@ -55,7 +57,10 @@ test("a job that fails does not stop the rest, and a second run makes only what 
   const batch = join(folder, "jobs.csv");
   cpSync(PICTURE, join(folder, "start.png"));
   const write = (seed) =>
-    writeFileSync(batch, `\uFEFFMonday;;;\r\nPrompt;Seed;Model;Image\r\n../../a red ball;1;;\r\nx;1;${broken};\r\n\r\na kite;${seed};;start.png\r\n`);
+    writeFileSync(
+      batch,
+      `\uFEFFMonday;;;\r\nPrompt;Seed;Model;Image\r\n../../a red ball;1;;\r\nx;1;${broken};\r\n\r\na kite;${seed};;start.png\r\n`,
+    );
   const statuses = async () => {
     const { code, stdout, stderr } = await tabreel(["generate", ...flags({ ...BRIEF, batch, out, json: true })]);
     expect([code, stderr]).toEqual([1, expect.stringMatching(/non-finite: .*line 4: [^]*1 of 3 jobs failed/)]);
@@ -64,7 +69,11 @@ test("a job that fails does not stop the rest, and a second run makes only what 
   write(2);
   const jobs = await statuses();
   expect(jobs.map(({ status }) => status)).toEqual(["made", "failed", "made"]);
-  expect(readdirSync(out).sort()).toEqual([".tabreel-batch.json", expect.stringMatching(/^a-kite-/), expect.stringMatching(/^a-red-ball-/)]);
+  expect(readdirSync(out).sort()).toEqual([
+    ".tabreel-batch.json",
+    expect.stringMatching(/^a-kite-/),
+    expect.stringMatching(/^a-red-ball-/),
+  ]);
   expect(await settingsOf(readFileSync(jobs[2].out))).toMatchObject({ prompt: "a kite", seed: 2 });
   expect((await readMp4(readFileSync(jobs[0].out))).frames).toHaveLength(5);
   write(3);
@@ -98,7 +107,10 @@ test("the SDK encodes eight prompts in one pass and loads the DiT once, and goes
   expect(results).toEqual(requests.map(({ prompt }) => prompt));
   expect(started.filter((stage) => stage === "text")).toHaveLength(1);
   expect((await workersOf(page)).started.filter((role) => role === "dit")).toHaveLength(1);
-  expect((await run([{ ...requests[0], model: "broken" }, requests[1]])).results).toEqual(["non-finite", requests[1].prompt]);
+  expect((await run([{ ...requests[0], model: "broken" }, requests[1]])).results).toEqual([
+    "non-finite",
+    requests[1].prompt,
+  ]);
   await expect(run([requests[0], { ...requests[1], steps: 0 }])).rejects.toThrow(/job 2: steps/);
 });
 
@@ -109,7 +121,10 @@ test("the app runs a batch with the files that it names, and passes over it the 
   const picture = { name: "start.png", mimeType: "image/png", buffer: readFileSync(PICTURE) };
   const jobs = list("prompt;image\na red ball;\na kite;pictures/start.png\na star;");
   await app.choose(page, "Run a batch", [jobs]);
-  await page.getByRole("alert").getByText(/line 3: "pictures\/start.png" is not among the files/).waitFor();
+  await page
+    .getByRole("alert")
+    .getByText(/line 3: "pictures\/start.png" is not among the files/)
+    .waitFor();
   await app.choose(page, "Run a batch", [picture, jobs]);
   await page.getByText("Queued 3 of 3 jobs.").waitFor();
   await app.galleryOf(page, 3);
@@ -119,22 +134,34 @@ test("the app runs a batch with the files that it names, and passes over it the 
 });
 
 test("the enhancer is seeded, starts with the user's words, and both prompts are in the clip", async () => {
-  const enhance = async (seed) => JSON.parse((await tabreel(["enhance", "a red ball", ...flags({ models, seed, json: true })])).stdout);
+  const enhance = async (seed) =>
+    JSON.parse((await tabreel(["enhance", "a red ball", ...flags({ models, seed, json: true })])).stdout);
   const [first, other] = [await enhance(1), await enhance(2)];
   expect(first.prompt).toMatch(/^A red ball.{20}/);
   expect(other.prompt).not.toBe(first.prompt);
   const out = join(scratch(), "a.mp4");
-  const { code, stderr } = await tabreel(["generate", ...flags({ ...BRIEF, models, prompt: "a red ball", enhance: true, seed: 1, out })]);
+  const { code, stderr } = await tabreel([
+    "generate",
+    ...flags({ ...BRIEF, models, prompt: "a red ball", enhance: true, seed: 1, out }),
+  ]);
   expect(code, stderr).toBe(0);
   expect(await settingsOf(readFileSync(out))).toMatchObject(first);
-  expect(await tabreel(["enhance", "a red ball"])).toMatchObject({ code: 2, stderr: expect.stringContaining("tabreel pull enhancer") });
+  expect(await tabreel(["enhance", "a red ball"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("tabreel pull enhancer"),
+  });
 });
 
 test("an endpoint is asked with its key, after the user is told, and its complaint is passed on", async () => {
   const { url, asked } = await mockEndpoint();
   const ask = (model) =>
-    tabreel(["enhance", "a ball", ...flags({ enhancer: url, "enhancer-model": model, seed: 7 })], { env: { TABREEL_ENHANCER_KEY: "k" } });
-  expect(await ask("m")).toMatchObject({ stdout: "a ball moving left at night\n", stderr: expect.stringContaining("is sent to") });
+    tabreel(["enhance", "a ball", ...flags({ enhancer: url, "enhancer-model": model, seed: 7 })], {
+      env: { TABREEL_ENHANCER_KEY: "k" },
+    });
+  expect(await ask("m")).toMatchObject({
+    stdout: "a ball moving left at night\n",
+    stderr: expect.stringContaining("is sent to"),
+  });
   expect(asked).toMatchObject([{ path: "/v1/chat/completions", key: "Bearer k", model: "m", seed: 7 }]);
   expect(await ask("absent")).toMatchObject({ code: 1, stderr: expect.stringContaining('HTTP 404: "no such model"') });
 });
@@ -163,5 +190,8 @@ test("in the app the text streams in, can be edited or undone, and can come from
   await app.expectAccessible(page);
   await app.generate(page, { Prompt: "a red ball moving up at night" });
   const clip = await app.downloadBy(page, () => page.getByRole("link", { name: "Download MP4" }).click());
-  expect(await settingsOf(clip)).toMatchObject({ prompt: "a red ball moving up at night", originalPrompt: "a red ball" });
+  expect(await settingsOf(clip)).toMatchObject({
+    prompt: "a red ball moving up at night",
+    originalPrompt: "a red ball",
+  });
 });

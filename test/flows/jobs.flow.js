@@ -15,7 +15,10 @@ import { POLL } from "../support/studio";
 const [BRIEF, LONG] = [starterJob({ steps: 1 }), starterJob({ steps: 200 })];
 const refusal = (status, code, detail) => ({ status, error: { code, detail: expect.stringMatching(detail) } });
 const generate = (url, fields) =>
-  tabreel(["generate", ...flags({ prompt: "a ball", size: "32x32", out: join(scratch(), "a.mp4"), remote: url, token: TOKEN, ...fields })]);
+  tabreel([
+    "generate",
+    ...flags({ prompt: "a ball", size: "32x32", out: join(scratch(), "a.mp4"), remote: url, token: TOKEN, ...fields }),
+  ]);
 
 describe("with a worker", () => {
   let cluster, worker;
@@ -35,11 +38,16 @@ describe("with a worker", () => {
 
   test("every route of OpenAPI is there, and all but health and metrics need a token", async () => {
     const { paths } = await cluster.ask("openapi.json", { token: "" });
-    const routes = Object.entries(paths).flatMap(([path, methods]) => Object.entries(methods).map((it) => [path, ...it]));
+    const routes = Object.entries(paths).flatMap(([path, methods]) =>
+      Object.entries(methods).map((it) => [path, ...it]),
+    );
     expect(routes).toHaveLength(8);
     for (const [path, method, { security }] of routes) {
-      const ask = (token) => cluster.ask(path.slice(1).replace("{id}", "job-1"), { method: method.toUpperCase(), token });
-      expect(await ask(""), path).toMatchObject(security ? { status: 200 } : refusal(401, "unauthorized", "is missing"));
+      const ask = (token) =>
+        cluster.ask(path.slice(1).replace("{id}", "job-1"), { method: method.toUpperCase(), token });
+      expect(await ask(""), path).toMatchObject(
+        security ? { status: 200 } : refusal(401, "unauthorized", "is missing"),
+      );
       expect(security === undefined).toBe(path.startsWith("/api/"));
       if (!security) expect(await ask(`${TOKEN}x`)).toEqual(refusal(401, "unauthorized", "is wrong"));
     }
@@ -47,7 +55,9 @@ describe("with a worker", () => {
 
   test("a token that has expired, or whose limits were edited, is refused", async () => {
     const token = await issue({ seconds: 1 });
-    await expect.poll(() => cluster.ask("api/jobs/a", { token }), POLL).toEqual(refusal(401, "unauthorized", "has expired"));
+    await expect
+      .poll(() => cluster.ask("api/jobs/a", { token }), POLL)
+      .toEqual(refusal(401, "unauthorized", "has expired"));
     const [header, , signature] = (await issue({ jobs: 1 })).split(".");
     const edited = [header, (await issue({ jobs: 9 })).split(".")[1], signature].join(".");
     expect(await cluster.submit(BRIEF, { token: edited })).toEqual(refusal(401, "unauthorized", "is wrong"));
@@ -61,7 +71,9 @@ describe("with a worker", () => {
       const sending = request(`${cluster.url}api/jobs?model=starter&stage=text`, { method: "POST", headers });
       sending.write(Buffer.alloc(length["content-length"] ? 1 : 2e6));
       const [response] = await once(sending, "response");
-      expect({ status: response.statusCode, ...(await json(response)) }).toEqual(refusal(413, "over-limit", /can be 1.0+ MB/));
+      expect({ status: response.statusCode, ...(await json(response)) }).toEqual(
+        refusal(413, "over-limit", /can be 1.0+ MB/),
+      );
       sending.destroy();
     }
   });
@@ -84,7 +96,9 @@ describe("with a worker", () => {
     for (const body of [whole.subarray(0, -1), Buffer.concat([whole, whole]), "{}", ""])
       expect(await cluster.submit(BRIEF, { body })).toEqual(refusal(400, "invalid-request", "malformed"));
     expect(await cluster.submit(BRIEF, { model: "absent" })).toMatchObject({ status: 404 });
-    expect(await cluster.submit(BRIEF, { stage: "decode" })).toEqual(refusal(400, "invalid-request", "stage must be one of"));
+    expect(await cluster.submit(BRIEF, { stage: "decode" })).toEqual(
+      refusal(400, "invalid-request", "stage must be one of"),
+    );
     const body = encodeBundle({ weights: "0".repeat(64), input: BRIEF });
     expect(await cluster.submit(BRIEF, { body })).toEqual(refusal(409, "invalid-pack", "other weights"));
   });
@@ -94,9 +108,14 @@ describe("with a worker", () => {
     const headers = { "idempotency-key": "k" };
     const job = await cluster.submit(LONG, { token, headers });
     for (const path of ["", "/preview", "/result"])
-      expect(await cluster.ask(`api/jobs/${job.id}${path}`, { token: other })).toEqual(refusal(404, "invalid-request", "no such job"));
+      expect(await cluster.ask(`api/jobs/${job.id}${path}`, { token: other })).toEqual(
+        refusal(404, "invalid-request", "no such job"),
+      );
     expect(await cancel(job, other)).toMatchObject({ status: 404 });
-    expect(await cluster.submit(LONG, { token, headers })).toMatchObject({ id: job.id, state: expect.stringMatching(/queued|running/) });
+    expect(await cluster.submit(LONG, { token, headers })).toMatchObject({
+      id: job.id,
+      state: expect.stringMatching(/queued|running/),
+    });
     expect((await cluster.submit(BRIEF, { token: other, headers })).id).not.toBe(job.id);
     expect(await cancel(job, await issue({ subject: "a" }))).toMatchObject({ state: "cancelled" });
   });
@@ -131,12 +150,21 @@ describe("with a worker", () => {
   });
 
   test("tensors lie in the store under their hashes, and Redis holds no prompt", async () => {
-    const job = await cluster.ask("api/jobs?model=starter&stage=text", { json: { input: { prompts: ["a private ball"] } } });
+    const job = await cluster.ask("api/jobs?model=starter&stage=text", {
+      json: { input: { prompts: ["a private ball"] } },
+    });
     await cluster.until(job);
     expect((await cluster.ask(`api/jobs/${job.id}/result`)).body).toMatchObject([{ unknownWords: ["private"] }]);
-    const contents = (folder) => readdirSync(folder).map((name) => readFileSync(join(folder, name), "latin1")).join();
+    const contents = (folder) =>
+      readdirSync(folder)
+        .map((name) => readFileSync(join(folder, name), "latin1"))
+        .join();
     const journal = contents(join(cluster.folder, "appendonlydir"));
-    expect([journal.includes(job.id), journal.includes("private"), contents(cluster.store).includes("private")]).toEqual([true, false, true]);
+    expect([
+      journal.includes(job.id),
+      journal.includes("private"),
+      contents(cluster.store).includes("private"),
+    ]).toEqual([true, false, true]);
   });
 
   test("a worker's error reaches the caller with its code and stage", async () => {

@@ -6,7 +6,17 @@ import { APP_FOLDER } from "../../server/files";
 import { inTurn } from "../../src/core/runtime";
 import { noticesOf, openBrowser, openHarness, serve, stagesOf } from "../support/browser";
 import { flags, tabreel } from "../support/cli";
-import { FIXTURES, packOf, readFrames, readJson, readSheet, readTensors, scratch, STARTER, WAN } from "../support/files";
+import {
+  FIXTURES,
+  packOf,
+  readFrames,
+  readJson,
+  readSheet,
+  readTensors,
+  scratch,
+  STARTER,
+  WAN,
+} from "../support/files";
 import { dialectsOf, LORAS, randomLora } from "../support/loras";
 import { psnr } from "../support/measure";
 import { file, framesOf } from "../support/media";
@@ -73,7 +83,9 @@ test("on quantised weights a LoRA does what it does on exact ones", async () => 
 
 test("a LoRA's hash and strength are in the settings and in the cache key, and the hash alone finds it again", async () => {
   const { settings, files } = await run([{ file: file(STYLE), strength: 0.3 }]);
-  expect(settings.loras).toEqual([{ name: "style.safetensors", sha256: expect.stringMatching(/^\w{64}$/), strength: 0.3 }]);
+  expect(settings.loras).toEqual([
+    { name: "style.safetensors", sha256: expect.stringMatching(/^\w{64}$/), strength: 0.3 },
+  ]);
   const again = await run(settings.loras);
   expect([stagesOf(again.events).denoise, again.files]).toEqual(["cached", files]);
   expect((await run([{ ...settings.loras[0], strength: 0.4 }])).files).not.toEqual(files);
@@ -84,7 +96,10 @@ test("M9: the command line refuses a LoRA of Wan 14B", async () => {
   const lora = join(scratch(), "big.safetensors");
   writeFileSync(lora, tensorFile(randomLora({ dim: 5120, ffnDim: 13_824, layers: 1, rank: 1 })));
   const { code, stderr } = await tabreel(["generate", ...flags({ prompt: "a", lora, out: join(scratch(), "a.mp4") })]);
-  expect([code, stderr]).toEqual([2, expect.stringMatching(/^invalid-request: the LoRA "big.safetensors" is for Wan 14B/)]);
+  expect([code, stderr]).toEqual([
+    2,
+    expect.stringMatching(/^invalid-request: the LoRA "big.safetensors" is for Wan 14B/),
+  ]);
 });
 
 test("in the app a dropped LoRA is applied, outlasts a reload, comes back with Remake, and can be deleted", async () => {

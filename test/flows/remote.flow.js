@@ -75,7 +75,9 @@ test("a worker on WebGPU gives Diffusers' frames, with a LoRA, for a model that 
   const own = await Cluster.start(scratch(), { models });
   onTestFinished(() => own.close());
   const env = withAdapter();
-  await expect(own.startWorker(["--backend", "webgpu", "--gpu", "no such"], env)).rejects.toThrow(/no WebGPU adapter named no such/);
+  await expect(own.startWorker(["--backend", "webgpu", "--gpu", "no such"], env)).rejects.toThrow(
+    /no WebGPU adapter named no such/,
+  );
   const { output } = await own.startWorker(["--backend", "webgpu", "--precision", "fp32", "--model", "reference"], env);
   expect(output.stderr).toContain("Running on WebGPU on");
   const request = { ...readJson(CASE, "request.json"), model: "reference" };
@@ -101,7 +103,10 @@ test("a batch runs its stages remotely", async () => {
   writeFileSync(batch, "a red ball\na blue kite\na white star\n");
   const count = (stage) => worker.output.stderr.split(`${stage}.starter job-`).length;
   const before = [count("text"), count("denoise")];
-  const { code, stderr } = await tabreel(["generate", ...flags({ batch, out, size: "32x32", remote: cluster.url, token: TOKEN })]);
+  const { code, stderr } = await tabreel([
+    "generate",
+    ...flags({ batch, out, size: "32x32", remote: cluster.url, token: TOKEN }),
+  ]);
   expect(code, stderr).toBe(0);
   expect([count("text") - before[0], count("denoise") - before[1], readdirSync(out).length]).toEqual([1, 3, 4]);
 });
@@ -109,7 +114,9 @@ test("a batch runs its stages remotely", async () => {
 test("with the text stage remote, a pack of Wan 2.1's size is a download of at most 1.7 GB", async () => {
   const download = async (stages) => {
     const fields = { model: "wan", models, prompt: "a", remote: cluster.url, token: TOKEN, "remote-stages": stages };
-    const { stdout } = await tabreel(["generate", ...flags({ ...fields, "dry-run": true, json: true })], { env: { TABREEL_CHROME: "/none" } });
+    const { stdout } = await tabreel(["generate", ...flags({ ...fields, "dry-run": true, json: true })], {
+      env: { TABREEL_CHROME: "/none" },
+    });
     return JSON.parse(stdout).modelBytes;
   };
   const [text, both] = [await download("text"), await download("text,denoise")];
@@ -125,9 +132,12 @@ test("the SDK on another origin fetches no remote stage's weights, shows preview
   const { page, call } = await openHarness(browser, host.url);
   const fetched = [];
   page.on("request", (request) => fetched.push(request.url().split("/").at(-1)));
-  await page.evaluate(async (remote) => {
-    globalThis.reel = await globalThis.harness.createTabreel({ models: "models/", remote });
-  }, { url: cluster.url, token: TOKEN });
+  await page.evaluate(
+    async (remote) => {
+      globalThis.reel = await globalThis.harness.createTabreel({ models: "models/", remote });
+    },
+    { url: cluster.url, token: TOKEN },
+  );
   const request = { ...BALL, steps: 200, backend: "wasm" };
   const { events, error } = await call("run", { request, previews: true, cancelAt: '"type":"preview"' });
   expect([error.code, Object.keys(noticesOf(events))]).toEqual(["cancelled", expect.arrayContaining(["remote"])]);
@@ -159,7 +169,9 @@ test("the widget asks its visitor before it sends, and runs on a visitor's token
   const { token } = await cluster.ask("api/tokens", { json: { jobs: 2 } });
   const element = `<tab-reel model="starter" size="32x32" remote token="${token}"></tab-reel>`;
   const site = await listen((_, response) =>
-    response.setHeader("content-type", "text/html").end(`<script type="module" src="${cluster.url}embed.js"></script>${element}`),
+    response
+      .setHeader("content-type", "text/html")
+      .end(`<script type="module" src="${cluster.url}embed.js"></script>${element}`),
   );
   const page = await app.newPage(browser);
   await page.goto(site.replace("127.0.0.1", "localhost"));

@@ -105,7 +105,10 @@ test.each(namesIn("audio"))("%s is what FFmpeg plays", async (name) => {
   const [ours, theirs, { frames }] = [await readSound(clip), await readSound(readFileSync(path)), await readMp4(clip)];
   for (const { length } of [ours, theirs]) expect(Math.abs(length / 1920 - frames.length)).toBeLessThanOrEqual(1);
   const heard = ours.subarray(0, theirs.length);
-  const [likeness, gain] = [correlation(heard, theirs), loudness(heard, heard.length)[0] / loudness(theirs, theirs.length)[0]];
+  const [likeness, gain] = [
+    correlation(heard, theirs),
+    loudness(heard, heard.length)[0] / loudness(theirs, theirs.length)[0],
+  ];
   console.log(`${name}: correlation ${likeness.toFixed(4)}, gain ${gain.toFixed(2)}`);
   expect(likeness).toBeGreaterThan(0.98);
   // FFmpeg's mix of several channels is up to 3 dB louder than their mean.

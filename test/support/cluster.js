@@ -74,14 +74,21 @@ export class Cluster {
   }
 
   startWorker(flags = [], env = {}) {
-    return this.launch([...CLI, "worker", ...this.shared, "--backend", "native", "--threads", 1, ...flags], /is ready/, env);
+    return this.launch(
+      [...CLI, "worker", ...this.shared, "--backend", "native", "--threads", 1, ...flags],
+      /is ready/,
+      env,
+    );
   }
 
   async startBucket() {
     const [ports, data] = [await freePorts(8), join(this.folder, "seaweed")];
     const credentials = [{ accessKey: KEYS.accessKeyId, secretKey: KEYS.secretAccessKey }];
     mkdirSync(data);
-    writeFileSync(join(data, "s3.json"), JSON.stringify({ identities: [{ name: "t", credentials, actions: ["Admin"] }] }));
+    writeFileSync(
+      join(data, "s3.json"),
+      JSON.stringify({ identities: [{ name: "t", credentials, actions: ["Admin"] }] }),
+    );
     const listening = ["s3", "master", "volume", "filer"].flatMap((part, index) => [
       `-${part}.port=${ports[2 * index]}`,
       `-${part}.port.grpc=${ports[2 * index + 1]}`,
@@ -106,17 +113,24 @@ export class Cluster {
     });
     const [{ status }, type] = [response, response.headers.get("content-type")];
     if (type === "application/json") return { status, ...(await response.json()) };
-    return { status, body: type === BUNDLE_TYPE ? decodeBundle(new Uint8Array(await response.arrayBuffer())) : await response.text() };
+    return {
+      status,
+      body: type === BUNDLE_TYPE ? decodeBundle(new Uint8Array(await response.arrayBuffer())) : await response.text(),
+    };
   }
 
   submit(input, { stage = "denoise", model = "starter", headers, ...init } = {}) {
-    const post = { method: "POST", headers: { "content-type": BUNDLE_TYPE, ...headers }, body: encodeBundle({ input }) };
+    const post = {
+      method: "POST",
+      headers: { "content-type": BUNDLE_TYPE, ...headers },
+      body: encodeBundle({ input }),
+    };
     return this.ask(`api/jobs?model=${model}&stage=${stage}`, { ...post, ...init });
   }
 
   /** Follows a job until it is over, or `holds` for its status. */
   async until({ id }, holds = () => false) {
-    for (let after = -1; ; ) {
+    for (let after = -1; ;) {
       const status = await this.ask(`api/jobs/${id}?after=${after}`);
       if (holds(status) || !["queued", "running"].includes(status.state)) return status;
       after = status.version;

@@ -85,7 +85,11 @@ export async function editTensors(path, edit) {
 export function readSheet(path, height) {
   const { width, data } = PNG.sync.read(readFileSync(path));
   const size = 4 * width * height;
-  return Array.from({ length: data.length / size }, (_, i) => ({ width, height, data: data.subarray(i * size, (i + 1) * size) }));
+  return Array.from({ length: data.length / size }, (_, i) => ({
+    width,
+    height,
+    data: data.subarray(i * size, (i + 1) * size),
+  }));
 }
 
 export function readFrames(folder) {

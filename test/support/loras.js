@@ -21,15 +21,22 @@ export function dialectsOf(style) {
     Object.fromEntries(
       Object.entries(style)
         .filter(([name]) => !name.endsWith(".alpha"))
-        .map(([name, { shape, data }]) => [name, { shape, data: data.map((x) => (/_up/.test(name) ? upScale : 1) * x) }]),
+        .map(([name, { shape, data }]) => [
+          name,
+          { shape, data: data.map((x) => (/_up/.test(name) ? upScale : 1) * x) },
+        ]),
     );
-  const peft = (name, adapter = "") => name.replace("lora_down", `lora_A${adapter}`).replace("lora_up", `lora_B${adapter}`);
+  const peft = (name, adapter = "") =>
+    name.replace("lora_down", `lora_A${adapter}`).replace("lora_up", `lora_B${adapter}`);
   const diffusers = (name) => DIFFUSERS_NAMES.reduce((text, pair) => text.replace(...pair), name);
-  const kohya = (name) => name.replace(/.*?(?=\.(lora_|alpha))/, (module) => `lora_unet_${module.replaceAll(".", "_")}`);
+  const kohya = (name) =>
+    name.replace(/.*?(?=\.(lora_|alpha))/, (module) => `lora_unet_${module.replaceAll(".", "_")}`);
   const config = { lora_adapter_metadata: JSON.stringify({ "transformer.r": 4, "transformer.lora_alpha": 8 }) };
   return {
     "diffusion_model. with lora_down/up and alpha": tensorFile(style),
-    "diffusion_model. with lora_A/B": tensorFile(rewritten((name) => `diffusion_model.${peft(name)}`, withoutAlphas(2))),
+    "diffusion_model. with lora_A/B": tensorFile(
+      rewritten((name) => `diffusion_model.${peft(name)}`, withoutAlphas(2)),
+    ),
     "lora_unet_ with alpha": tensorFile(rewritten(kohya)),
     "lora_unet_ over Diffusers' names": tensorFile(rewritten((name) => kohya(diffusers(name)))),
     "DiffSynth's lora_A.default": tensorFile(rewritten((name) => peft(name, ".default"), withoutAlphas(2))),

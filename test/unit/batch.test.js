@@ -14,12 +14,17 @@ const jobsOf = async (...file) => (await parse(...file)).jobs.map(({ line, ...jo
 
 const CLEAN = 'prompt,seed,guidance,size\n"a café, at dusk",1,2.5,64x48\nthe sea; calm,2,,\n';
 const SEMICOLONS = 'prompt;seed;guidance;size\na café, at dusk;1;2,5;64x48\n"the sea; calm";2;;\n';
-const LINES = '{"prompt":"a café, at dusk","seed":1,"guidance":2.5,"size":"64x48"}\n{"prompt":"the sea; calm","seed":2}';
+const LINES =
+  '{"prompt":"a café, at dusk","seed":1,"guidance":2.5,"size":"64x48"}\n{"prompt":"the sea; calm","seed":2}';
 
 test("a clean table gives its rows", async () => {
   expect((await parse(CLEAN)).jobs).toMatchObject([
     { line: 2, request: { prompt: "a café, at dusk", seed: 1, guidance: 2.5, size: "64x48" } },
-    { line: 3, request: { prompt: "the sea; calm", seed: 2 }, name: expect.stringMatching(/^the-sea-calm-\w{8}\.mp4$/) },
+    {
+      line: 3,
+      request: { prompt: "the sea; calm", seed: 2 },
+      name: expect.stringMatching(/^the-sea-calm-\w{8}\.mp4$/),
+    },
   ]);
 });
 
@@ -35,7 +40,11 @@ test.each([
   ["a title that is a field's name", `Prompts,,,\n${CLEAN}`],
   ["all of those", `\uFEFFMy shots;;;\n;;;\n${SEMICOLONS.replace("prompt", "PROMPT")};;;\n`.replaceAll("\n", "\r\n")],
   ["Windows-1252", Buffer.from(CLEAN, "latin1")],
-  ["UTF-16 and tabs", Buffer.from("\uFEFFprompt\tseed\tguidance\tsize\na café, at dusk\t1\t2.5\t64x48\nthe sea; calm\t2", "utf16le"), "a.txt"],
+  [
+    "UTF-16 and tabs",
+    Buffer.from("\uFEFFprompt\tseed\tguidance\tsize\na café, at dusk\t1\t2.5\t64x48\nthe sea; calm\t2", "utf16le"),
+    "a.txt",
+  ],
   ["JSON Lines", `\uFEFF${LINES.replace('"seed"', '"Seed"').replace("\n", "\r\n\r\n")}`, "a.jsonl"],
   ["JSON Lines under another name", LINES, "a.txt"],
   ["a JSON list", `[${LINES.replace("\n", ",")}]`, "a.json"],
@@ -75,7 +84,10 @@ test.each([
 });
 
 test("no prompt names anything but a plain file", async () => {
-  const pieces = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("../", "..\\", "/", "C:", ".", "\0", "𝒜".repeat(99)));
+  const pieces = fc.oneof(
+    fc.string({ unit: "binary" }),
+    fc.constantFrom("../", "..\\", "/", "C:", ".", "\0", "𝒜".repeat(99)),
+  );
   const property = fc.asyncProperty(fc.array(pieces), async (parts) => {
     const [{ name }] = (await parse(JSON.stringify({ prompt: `${parts.join("")}.` }), "a.jsonl")).jobs;
     expect(name).toMatch(/^[^./\\:\0]+\.mp4$/);

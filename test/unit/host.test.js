@@ -42,7 +42,8 @@ test.each([
 
 test("200 range downloads that are open at once each get their own bytes", async () => {
   const starts = Array.from({ length: 200 }, (_, index) => 1001 * index);
-  const open = (start) => once(get(host.url + BLOB, { agent: false, headers: { range: `bytes=${start}-` } }), "response");
+  const open = (start) =>
+    once(get(host.url + BLOB, { agent: false, headers: { range: `bytes=${start}-` } }), "response");
   for (const [index, [reply]] of (await Promise.all(starts.map(open))).entries())
     expect(Buffer.concat(await reply.toArray()).equals(bytes.subarray(starts[index]))).toBe(true);
 });

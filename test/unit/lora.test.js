@@ -28,7 +28,11 @@ test("M9: what this model lacks is counted, and stacked ranks add up", async () 
 
 const [down] = Object.keys(randomLora(WAN));
 test.each([
-  ["M9: one for Wan 14B", () => tensorFile(randomLora({ ...WAN, dim: 5120 })), /for Wan 14B, and this model is Wan 1.3B/],
+  [
+    "M9: one for Wan 14B",
+    () => tensorFile(randomLora({ ...WAN, dim: 5120 })),
+    /for Wan 14B, and this model is Wan 1.3B/,
+  ],
   ["one for an image model", () => tensorFile({ "lora_unet_down_blocks_0.diff": vector(4) }), /another kind of model/],
   ["a whole model", () => tensorFile({ "blocks.0.ffn.0.bias": vector(4) }), /holds no LoRA weights/],
   ["a DoRA", () => tensorFile({ ...randomLora(WAN), "blocks.0.ffn.0.dora_scale": vector(4) }), /only plain LoRAs/],
@@ -38,7 +42,10 @@ test.each([
   ["a web page", () => Buffer.from("<!doctype html>"), /not a safetensors file/],
   ["an empty file", () => Buffer.alloc(0), /not a safetensors file/],
 ])("%s is refused plainly", async (_, bytes, message) => {
-  await expect(open(bytes())).rejects.toMatchObject({ code: "invalid-request", message: expect.stringMatching(message) });
+  await expect(open(bytes())).rejects.toMatchObject({
+    code: "invalid-request",
+    message: expect.stringMatching(message),
+  });
 });
 
 test("one for a narrower model is refused by its width", async () => {
