@@ -129,6 +129,7 @@ function buildProgram(reporter: Reporter): Command {
     .option("--remote <url>", "run some stages on this server")
     .addOption(tokenOption("that server's token"))
     .option("--remote-stages <list>", "any of text, audio, picture, encode and denoise (default: text,denoise)")
+    .option("--remote-jobs <n>", "the jobs of a batch that its workers get at once (default: 8)", number)
     .option("--batch <file>", "many jobs: JSON Lines, CSV, or one prompt a line. Other flags are their defaults")
     .option("--out <path>", "a .mp4 file, or a folder for PNG frames or a batch's clips")
     .option("--omit-prompt", "keep the prompts out of the settings in the MP4")

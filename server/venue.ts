@@ -23,6 +23,7 @@ export interface VenueFlags {
   remote?: string | undefined;
   token?: string | undefined;
   remoteStages?: string | undefined;
+  remoteJobs?: unknown;
   /** An installed enhancer, or the URL of an endpoint. */
   enhancer?: string | undefined;
   enhancerModel?: string | undefined;
@@ -41,13 +42,15 @@ export class Venue {
     private readonly flags: VenueFlags,
     private readonly reporter: Reporter,
   ) {
-    const { remote: url, token, remoteStages, enhancer = "", enhancerModel: model } = flags;
-    if (url === undefined && remoteStages !== undefined)
-      throw new TabreelError("invalid-request", "--remote-stages needs --remote.");
+    const { remote: url, token, remoteStages, remoteJobs, enhancer = "", enhancerModel: model } = flags;
+    if (url === undefined && (remoteStages ?? remoteJobs) !== undefined)
+      throw new TabreelError("invalid-request", "--remote-stages and --remote-jobs need --remote.");
     if (url !== undefined && !token)
       throw new TabreelError("invalid-request", "--remote needs --token, or TABREEL_TOKEN.");
     this.remote =
-      url === undefined ? undefined : parseRemote({ url, token, stages: remoteStages && splitStages(remoteStages) });
+      url === undefined
+        ? undefined
+        : parseRemote({ url, token, stages: remoteStages && splitStages(remoteStages), jobsAtOnce: remoteJobs ?? 8 });
     this.endpoint = isUrl(enhancer)
       ? checkEndpoint({ url: enhancer, model, key: process.env.TABREEL_ENHANCER_KEY })
       : undefined;

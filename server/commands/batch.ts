@@ -5,6 +5,7 @@ import * as v from "valibot";
 import { atLine, LARGEST_BATCH_FILE, parseBatch, type BatchJob } from "../../src/batch/batch";
 import { fingerprint, formatBytes } from "../../src/core/bytes";
 import { TabreelError, toTabreelError } from "../../src/core/errors";
+import { lotSize } from "../../src/core/remote";
 import { ModelId, parseRequest, randomSeed, type AnyRequest } from "../../src/core/request";
 import { mapFiles } from "../../src/core/request-files";
 import { inTurn } from "../../src/core/runtime";
@@ -100,8 +101,9 @@ async function makeAll(
     Object.assign(entry, { status: "failed", error: toTabreelError(error).message });
     reporter.say(atLine(entry.line, error).message);
   };
-  for (let first = 0; first < entries.length; first += PROMPTS_AT_ONCE) {
-    const some = entries.slice(first, first + PROMPTS_AT_ONCE);
+  const lot = lotSize(venue.remote, PROMPTS_AT_ONCE);
+  for (let first = 0; first < entries.length; first += lot) {
+    const some = entries.slice(first, first + lot);
     for (const entry of some) {
       await venue.enhancedAtEndpoint(entry.request).then(
         (request) => (entry.request = request),

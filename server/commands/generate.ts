@@ -62,7 +62,7 @@ async function dryRun(
 
 /** Its files are still their names. */
 function requestOf(flags: GenerateFlags): Partial<AnyRequest> {
-  const { models, remote, token, remoteStages, enhancer, enhancerModel, ...forTheJob } = flags;
+  const { models, remote, token, remoteStages, remoteJobs, enhancer, enhancerModel, ...forTheJob } = flags;
   const { batch, out, dryRun, json, log, visdom, reference, segmentPrompt, lora, ...fields } = forTheJob;
   return {
     ...fields,

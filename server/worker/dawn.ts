@@ -6,7 +6,7 @@ import type { Device, Runtime } from "../../src/core/runtime";
 import type { Ort } from "../../src/runtime/ort";
 import { openRuntime } from "../../src/runtime/ort-runtime";
 
-/** Optional peers, so neither the bundler nor the type checker may need them. */
+/** A worker's owner installs these, so neither the bundler nor the type checker may need them. */
 const [DAWN, ORT] = ["webgpu", "onnxruntime-web"];
 
 interface Dawn {

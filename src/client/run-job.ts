@@ -1,12 +1,11 @@
 import { toTabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
-import { allBlobsOf, blobsOf } from "../core/manifest";
+import { allBlobsOf } from "../core/manifest";
 import { runsRemotely } from "../core/remote";
 import { assemble, record, Take, type Cache, type Workbench } from "../pipeline/generate";
 import type { JobPlan } from "../pipeline/plan";
 import { Recovery, remembering } from "../pipeline/recover";
 import { Stopwatch } from "../pipeline/stopwatch";
-import { encodePrompts } from "../pipeline/read-prompts";
 import { fitCopy, fitJob, type Fit, type Outlay } from "../planner/fit";
 import type { Stages } from "../stages/types";
 import { spoolFolder } from "../storage/spools";
@@ -59,7 +58,7 @@ function measuring({ emit }: Errand, stopwatch: Stopwatch, crew: Crew, onFinishe
   };
 }
 
-function stagesOf(
+export function stagesOf(
   { remote, settings, manifest, previewDecoder }: JobPlan,
   local: Stages,
   { signal, emit }: Pick<Errand, "signal" | "emit">,
@@ -160,30 +159,5 @@ export async function runJob(plan: JobPlan, { crew, shelf, ...workshop }: Worksh
       }
       errand.emit({ type: "notice", ...notice });
     }
-  }
-}
-
-/** Encodes the prompts of several jobs together, and leaves them in the cache for those jobs to find. */
-export async function encodeAhead(
-  plans: readonly JobPlan[],
-  { crew, shelf, cache }: Workshop,
-  errand: Errand,
-): Promise<void> {
-  const { signal, emit, unpaused } = errand;
-  const reading = plans.filter(({ prompts, storyboard }) => prompts.length > 0 && storyboard.made > 0);
-  const kindOf = ({ settings, backend, precision }: JobPlan): string => [settings.model, backend, precision].join();
-  for (const kind of new Set(reading.map(kindOf))) {
-    const alike = reading.filter((plan) => kindOf(plan) === kind);
-    const [{ manifest, settings, backend, precision, remote, notices }] = alike;
-    const isHere = !runsRemotely(remote, "text");
-    for (const notice of notices) if (!isHere && notice.code === "remote") emit({ type: "notice", ...notice });
-    const { abilities, ...device } = await chooseDevice(backend, signal, emit, precision);
-    if (isHere)
-      await shelf.stock(settings.model, manifest, blobsOf([manifest.parts.tokenizer, manifest.parts.text]), errand);
-    // No plan has left room for so many prompts beside a warm DiT.
-    if (isHere && device.backend === "webgpu") crew.dismiss();
-    const stages = stagesOf(alike[0], crew.stagesFor({ ...shelf.placeOf(settings.model), device }, signal), errand);
-    const prompts = new Set(alike.flatMap(({ prompts }) => prompts));
-    await encodePrompts(manifest, [...prompts], { stages, cache, device, emit, unpaused, remote });
   }
 }

@@ -1,6 +1,6 @@
 import { required, TabreelError, toTabreelError } from "../core/errors";
 import type { Emit, Notice } from "../core/events";
-import { parseRemote, type Remote, type RemoteOptions } from "../core/remote";
+import { lotSize, parseRemote, type Remote, type RemoteOptions } from "../core/remote";
 import { parseRequest, randomSeed, type AnyRequest } from "../core/request";
 import { inTurn } from "../core/runtime";
 import type { Picture } from "../core/tensor";
@@ -17,8 +17,9 @@ import { enhanceAtEndpoint, enhanceOnDevice, findEnhancer, type EnhancerChoice }
 import type { Job } from "./job";
 import { withVoice } from "./live-voice";
 import { planRequest } from "./plan-request";
-import { encodeAhead, outlayOn, runJob, type Errand, type Workshop } from "./run-job";
+import { outlayOn, runJob, type Errand, type Workshop } from "./run-job";
 import { Storehouse, type Abortable } from "./storehouse";
+import { workAhead } from "./work-ahead";
 
 export type { Abortable, StorageReport } from "./storehouse";
 
@@ -132,7 +133,8 @@ export class Tabreel extends Storehouse {
       await checkAll(requests, (request) => this.planJob(request, options, signal));
       const results: BatchResult[] = [];
       while (results.length < requests.length && !stopping.aborted) {
-        for (const request of await this.prepare(requests.slice(results.length, results.length + JOBS_AHEAD), errand)) {
+        const lot = requests.slice(results.length, results.length + lotSize(this.remote, JOBS_AHEAD));
+        for (const request of await this.prepare(lot, errand)) {
           if (stopping.aborted as boolean) break;
           const item = { type: "item", index: results.length, count: requests.length } as const;
           emit({ ...item, status: "started" });
@@ -151,7 +153,7 @@ export class Tabreel extends Storehouse {
   }
 
   /**
-   * For a queue of your own: enhances and encodes these requests' prompts together, and gives the requests to run.
+   * For a queue of your own: enhances and encodes these requests' prompts together, and gives the requests to run, with their seeds.
    * If that fails they are given back as they were, for each to meet its own error.
    */
   prepareBatch(requests: readonly AnyRequest[], options: Abortable = {}): Job<AnyRequest[]> {
@@ -217,7 +219,8 @@ export class Tabreel extends Storehouse {
     try {
       requests = await this.enhanced(requests, errand);
       const plans = await inTurn(requests, (request) => this.planJob(request, {}, errand.signal));
-      await this.inTurn(errand, () => encodeAhead(plans, this.workshop, errand));
+      requests = requests.map((request, index) => ({ ...request, seed: plans[index].settings.seed }));
+      await this.inTurn(errand, () => workAhead(plans, this.workshop, errand));
     } catch {
       errand.signal.throwIfAborted();
     }

@@ -1,7 +1,7 @@
 /** Which stages run on a server, and which server that is. */
 import * as v from "valibot";
 import type { Stage } from "./errors";
-import { validate, WebAddress } from "./validate";
+import { integerBetween, validate, WebAddress } from "./validate";
 
 /** Decoding and muxing always stay on the device. */
 export const REMOTE_STAGES = ["text", "audio", "picture", "encode", "denoise"] as const;
@@ -27,6 +27,8 @@ const RemoteSchema = v.object({
     "must be text with no spaces, or a function that gives one",
   ),
   stages: v.optional(RemoteStages, USUAL_REMOTE_STAGES),
+  /** The jobs of a batch that the server gets together. Their latents have to fit the cache. */
+  jobsAtOnce: v.optional(integerBetween(1, 32), 1),
 });
 export type RemoteOptions = v.InferInput<typeof RemoteSchema>;
 export type Remote = v.InferOutput<typeof RemoteSchema>;
@@ -42,4 +44,9 @@ export function splitStages(text: string): string[] {
 
 export function runsRemotely(remote: Remote | undefined, stage: Stage): boolean {
   return remote?.stages.some((other) => other === stage) ?? false;
+}
+
+/** How many of a batch's jobs are prepared together: `most`, or else as many as a server's workers are to share. */
+export function lotSize(remote: Remote | undefined, most: number): number {
+  return remote && remote.jobsAtOnce > 1 && runsRemotely(remote, "denoise") ? remote.jobsAtOnce : most;
 }

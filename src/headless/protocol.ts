@@ -3,7 +3,7 @@ import type { Capabilities } from "../core/capabilities";
 import type { Outcome } from "../core/errors";
 import type { JobEvent } from "../core/events";
 import type { InputField, MaskDrawing } from "../core/inputs";
-import type { RemoteStage } from "../core/remote";
+import type { Remote } from "../core/remote";
 import type { GenerateRequest } from "../core/request";
 import type { DevicePlan, Plan, Settings } from "../pipeline/plan";
 import type { OutputFormat } from "../stages/types";
@@ -20,7 +20,7 @@ export type PlainRequest = Omit<GenerateRequest, InputField | "loras"> & {
 export interface PageOptions {
   /** The URL of another host's packs, which the browser then stores. */
   models?: string | undefined;
-  remote?: { url: string; token: string; stages: RemoteStage[] } | undefined;
+  remote?: (Remote & { token: string }) | undefined;
   enhancer?: string | undefined;
 }
 

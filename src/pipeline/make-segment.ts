@@ -91,32 +91,56 @@ export async function copySegment(plan: JobPlan, bench: Workbench): Promise<Keye
   return { key, value: await runOne(bench, "decode", key, (onProgress) => bench.stages.copy(input, onProgress)) };
 }
 
-/** `texts` are the prompt's embedding and, for guidance, the negative prompt's. */
-export async function makeSegment(
+interface Cue {
+  /** The prompt's embedding and, for guidance, the negative prompt's. */
+  texts: Keyed<Tensor>[];
+  opening: Files | undefined;
+}
+
+/** The stages up to a segment's latents: the keys of their results, and how to run them. */
+async function latentStages(
   plan: JobPlan,
   bench: Workbench,
   index: number,
-  { texts, opening }: { texts: Keyed<Tensor>[]; opening: Files | undefined },
-): Promise<Keyed<Rendered>> {
-  const { manifest, storyboard, segmentShape: latentShape, encoder, decoder, interpolator, size, format } = plan;
-  const { stages, cache } = bench;
+  { texts, opening }: Cue,
+): Promise<{ pictureKey: string | undefined; encodeKey: string | undefined; key: string; run(): Promise<Tensor> }> {
+  const { manifest, storyboard, segmentShape: latentShape, encoder } = plan;
+  const { stages } = bench;
   const { clip } = manifest.parts;
-  const { references, segments, rates, copied } = storyboard;
+  const { references, copied } = storyboard;
   const [scene, encoding] = [sceneOf(storyboard, index, opening), encodingOf(storyboard, manifest, index)];
-  const turn = index - Number(copied > 0);
 
   const picture = clip && { clip, scene: { ...scene, frames: 1, lastImage: undefined } };
   const encode = encoder && encoding && { encoder, scene, references, latentShape, ...encoding };
   const pictureKey = picture && (await keyOf(bench, "picture", picture));
   const encodeKey = encode && (await keyOf(bench, "encode", encode));
-  const sampling = samplingOf(plan, turn);
-  const denoiseKey = await keyOf(bench, "denoise", {
-    ...sampling,
-    texts: texts.map(({ key }) => key),
-    pictureKey,
-    encodeKey,
-  });
-  const isPlain = !encode && segments.length === 1 && rates.made === rates.shown;
+  const sampling = samplingOf(plan, index - Number(copied > 0));
+  const key = await keyOf(bench, "denoise", { ...sampling, texts: texts.map(({ key }) => key), pictureKey, encodeKey });
+
+  async function run(): Promise<Tensor> {
+    const steering = {
+      ...(pictureKey && {
+        image: await runOne(bench, "picture", pictureKey, (report) => stages.encodePicture(picture, report)),
+      }),
+      ...(encodeKey && (await runOne(bench, "encode", encodeKey, (report) => stages.encode(encode, report)))),
+    };
+    return denoiseStage(plan, bench, key, { ...sampling, steering, texts: texts.map(({ value }) => value) });
+  }
+  return { pictureKey, encodeKey, key, run };
+}
+
+export async function denoiseFirstSegment(plan: JobPlan, bench: Workbench, texts: Cue["texts"]): Promise<Tensor> {
+  return (await latentStages(plan, bench, 0, { texts, opening: undefined })).run();
+}
+
+export async function makeSegment(plan: JobPlan, bench: Workbench, index: number, cue: Cue): Promise<Keyed<Rendered>> {
+  const { storyboard, decoder, interpolator, size, format } = plan;
+  const { stages, cache } = bench;
+  const { references, segments, rates, copied } = storyboard;
+  const scene = sceneOf(storyboard, index, cue.opening);
+  const earlier = await latentStages(plan, bench, index, cue);
+  const { pictureKey, encodeKey, key: denoiseKey } = earlier;
+  const isPlain = !encodeKey && segments.length === 1 && rates.made === rates.shown;
   const render = {
     decoder,
     size,
@@ -132,20 +156,10 @@ export async function makeSegment(
 
   const finished = segments.length > 1 && (await finishedBefore(bench, key));
   if (finished) return finished;
-  const steering = {
-    ...(pictureKey && {
-      image: await runOne(bench, "picture", pictureKey, (report) => stages.encodePicture(picture, report)),
-    }),
-    ...(encodeKey && (await runOne(bench, "encode", encodeKey, (report) => stages.encode(encode, report)))),
-  };
-  const latents = await denoiseStage(plan, bench, denoiseKey, {
-    ...sampling,
-    steering,
-    texts: texts.map(({ value }) => value),
-  });
+  const latents = await earlier.run();
   const value = await runOne(bench, "decode", key, (report) => stages.render({ ...render, latents }, report));
   for (const spent of [pictureKey, encodeKey, denoiseKey]) if (spent) cache.release?.(spent);
   // This one is large, and as it follows from the segment before, no other job would find it.
-  if (encodeKey && turn > 0) await cache.delete?.(encodeKey);
+  if (encodeKey && index > Number(copied > 0)) await cache.delete?.(encodeKey);
   return { key, value };
 }

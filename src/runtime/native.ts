@@ -3,7 +3,7 @@ import { kernelsOf, type Runtime } from "../core/runtime";
 import type { Ort } from "./ort";
 import { OrtRuntime } from "./ort-runtime";
 
-/** An optional peer, so neither the bundler nor the type checker may need it. */
+/** A worker's owner installs it, so neither the bundler nor the type checker may need it. */
 const PACKAGE = "onnxruntime-node";
 
 /** The CPU in Node, several times faster than wasm. `threads` defaults to one for each core. */

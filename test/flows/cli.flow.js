@@ -1,18 +1,21 @@
 /** Every command in the CLI and hosting pages, in order, with small stand-ins on a mock hub. */
-import { cpSync, existsSync, readFileSync } from "node:fs";
+import { cpSync, writeFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { flags, start, tabreel } from "../support/cli";
 import { examplesOf } from "../support/docs";
 import { HUB, scratch, WAN } from "../support/files";
 import { listen, mockHub } from "../support/servers";
+import { SPEECH } from "../support/talk-cases";
 
 const BRIEF = { prompt: "a red ball", size: "32x32", frames: 5, steps: 2, seed: 1 };
 
-test("the CLI and hosting pages' examples work", async () => {
+test("the docs' commands work", async () => {
   const options = { cwd: scratch(), env: { TABREEL_HOME: scratch(), HF_ENDPOINT: (await mockHub(HUB)).url } };
   cpSync(WAN, join(options.cwd, "my-wan-diffusers"), { recursive: true });
-  const lines = ["cli.md", "hosting.md", "inputs.md"]
+  cpSync(SPEECH, join(options.cwd, "speech.wav"));
+  writeFileSync(join(options.cwd, "jobs.csv"), examplesOf("batches.md", "csv")[0]);
+  const lines = ["cli.md", "hosting.md", "inputs.md", "speech.md", "enhancer.md", "batches.md"]
     .flatMap((page) => examplesOf(page, "sh"))
     .join("")
     .trim()
@@ -38,7 +41,7 @@ test("the CLI and hosting pages' examples work", async () => {
   }
   expect(printed.join("")).toMatch(/About .* on WebAssembly[^]*It encodes H.264[^]*cross-origin isolated/);
   expect(
-    ["clip.mp4", "frames/0000.png", "site/models/wan-1.3b/manifest.json"].filter(
+    ["clip.mp4", "frames/0000.png", "talk.mp4", "clips/ball.mp4", "site/models/wan-1.3b/manifest.json"].filter(
       (path) => !existsSync(join(options.cwd, path)),
     ),
   ).toEqual([]);

@@ -27,7 +27,7 @@ describe("with a worker", () => {
 
   beforeAll(async () => {
     const [broken, models] = [copyOf(WAN), scratch()];
-    await editTensors(join(broken, "transformer/diffusion_pytorch_model.safetensors"), (tensors) => {
+    await editTensors(join(broken, "transformer/diffusion_pytorch_model-00002-of-00002.safetensors"), (tensors) => {
       tensors["proj_out.weight"].data.fill(3e38);
     });
     cpSync(await packOf(broken), join(models, "broken"), { recursive: true });
@@ -124,7 +124,7 @@ describe("with a worker", () => {
     [{ work: 179 }, refusal(403, "over-limit", "180 tokens times passes")],
     [{ stages: ["text"] }, refusal(403, "unauthorized", "not for the denoise stage")],
     [{ models: ["broken"] }, refusal(403, "unauthorized", "of starter")],
-    [{ bodyBytes: 100 }, refusal(413, "over-limit", "100 B")],
+    [{ bodyBytes: 1000 }, refusal(413, "over-limit", "1 kB")],
   ])("a token with %j is held to it", async (limits, expected) => {
     expect(await cluster.submit(BRIEF, { token: await issue(limits) })).toEqual(expected);
   });

@@ -1,12 +1,15 @@
 /** Stages that run on workers, from the command line, the SDK, the app and the widget. */
-import { cpSync, readdirSync, writeFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { standInManifest } from "../../src/bench/stand-in";
 import { noticesOf, openBrowser, openHarness, serve } from "../support/browser";
 import { flags, tabreel } from "../support/cli";
 import { Cluster, TOKEN } from "../support/cluster";
 import { withAdapter } from "../support/dawn";
 import { cataloguePack } from "../support/editing-cases";
+import { readMp4 } from "../support/ffmpeg";
 import { FIXTURES, packOf, readFrames, readJson, readSheet, scratch, STARTER } from "../support/files";
 import { ensureInstalled } from "../support/install";
 import { LORAS } from "../support/loras";
@@ -26,7 +29,13 @@ beforeAll(async () => {
   models = scratch();
   const packs = { reference: await packOf(join(CASE, "model")), i2v: await cataloguePack("wan-1.3b-i2v") };
   for (const [id, pack] of Object.entries(packs)) cpSync(pack, join(models, id), { recursive: true });
-  writeStandInPack(join(models, "wan"));
+  writeStandInPack(join(models, "wan"), () => {
+    // Equal blobs would be counted once. A dry run reads none.
+    const manifest = standInManifest("");
+    for (const part of Object.values(manifest.parts))
+      part.blobs = part.blobs.map(({ bytes }) => ({ bytes, sha256: randomBytes(32).toString("hex") }));
+    return manifest;
+  });
   cluster = await Cluster.start(scratch(), { models });
   [worker, browser] = [await cluster.startWorker(["--stages", EVERY_STAGE]), await openBrowser()];
   browser.setDefaultTimeout(app.POLL.timeout);
@@ -109,6 +118,26 @@ test("a batch runs its stages remotely", async () => {
   ]);
   expect(code, stderr).toBe(0);
   expect([count("text") - before[0], count("denoise") - before[1], readdirSync(out).length]).toEqual([1, 3, 4]);
+});
+
+test("a batch is spread over two workers, and each job is denoised once, to the frames that it has alone", async () => {
+  const own = await Cluster.start(scratch());
+  onTestFinished(() => own.close());
+  const workers = [await own.startWorker(), await own.startWorker()];
+  const [batch, out] = [join(scratch(), "a.csv"), scratch()];
+  writeFileSync(batch, ["prompt,seed,out", ...[1, 2, 3, 4].map((seed) => `${BALL.prompt},${seed},${seed}`)].join("\n"));
+  const running = tabreel([
+    "generate",
+    ...flags({ batch, out, steps: 40, backend: "wasm", remote: own.url, token: TOKEN }),
+  ]);
+  const metrics = async () => (await own.ask("metrics")).body;
+  await expect.poll(metrics, app.POLL).toContain('tabreel_jobs{queue="denoise.starter",state="running"} 2');
+  expect(await running).toMatchObject({ code: 0 });
+  expect(workers.flatMap(({ output }) => output.stderr.match(/^denoise.*: done/gm))).toHaveLength(4);
+  const alone = join(scratch(), "3.mp4");
+  await tabreel(["generate", ...flags({ ...BALL, seed: 3, steps: 40, backend: "wasm", out: alone })]);
+  const framesOf = async (path) => (await readMp4(readFileSync(path))).frames;
+  expect(psnr(await framesOf(join(out, "3.mp4")), await framesOf(alone))).toBeGreaterThan(40);
 });
 
 test("with the text stage remote, a pack of Wan 2.1's size is a download of at most 1.7 GB", async () => {

@@ -112,7 +112,7 @@ export class Cluster {
       ...init,
     });
     const [{ status }, type] = [response, response.headers.get("content-type")];
-    if (type === "application/json") return { status, ...(await response.json()) };
+    if (type === "application/json") return { ...(await response.json()), status };
     return {
       status,
       body: type === BUNDLE_TYPE ? decodeBundle(new Uint8Array(await response.arrayBuffer())) : await response.text(),

@@ -1,6 +1,6 @@
 /** WebGPU in Node, which unlike Chromium accepts lavapipe, the one software adapter with fp16. */
 import { spawnSync } from "node:child_process";
-import { readdirSync } from "node:fs";
+import { copyFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import * as dawn from "../../server/worker/dawn";
 import { condaPrefix } from "./conda";
@@ -17,6 +17,11 @@ function useLavapipe() {
   const prefix = condaPrefix("mesa-lavapipe", "name lavapipe 26 in VK_ICD_FILENAMES");
   const drivers = join(prefix, "share/vulkan/icd.d");
   process.env.VK_ICD_FILENAMES = join(drivers, readdirSync(drivers)[0]);
+  if (hasAdapter()) return;
+  // A bare machine has no Vulkan loader either. Dawn looks for one beside itself.
+  const loader = join(condaPrefix("libvulkan-loader", "install libvulkan1"), "lib/libvulkan.so.1");
+  const beside = join(import.meta.dirname, `../../node_modules/webgpu/dist/linux-${process.arch}/libvulkan.so.1`);
+  copyFileSync(loader, beside);
 }
 
 /** Gives the environment in which a process finds an adapter. */
