@@ -59,10 +59,10 @@
       {/if}
       {#if doing}
         <label class="field">
-          From, in s <input type="number" min="0" step="any" placeholder="0" bind:value={fields.start} />
+          From (s) <input type="number" min="0" step="any" placeholder="0" bind:value={fields.start} />
         </label>
         <label class="field">
-          To, in s <input type="number" min="0" step="any" placeholder="End" bind:value={fields.end} />
+          To (s) <input type="number" min="0" step="any" placeholder="End" bind:value={fields.end} />
         </label>
       {/if}
     </div>

@@ -80,10 +80,10 @@
   <audio bind:this={player} bind:currentTime={time} bind:paused {@attach pointAt(file)}></audio>
   <div class="fields">
     <label class="field">
-      Sound from, in s <input type="number" min="0" step="any" placeholder="0" bind:value={speech.start} />
+      Sound from (s) <input type="number" min="0" step="any" placeholder="0" bind:value={speech.start} />
     </label>
     <label class="field">
-      Sound to, in s <input type="number" min="0" step="any" placeholder={seconds.toFixed(2)} bind:value={speech.end} />
+      Sound to (s) <input type="number" min="0" step="any" placeholder={seconds.toFixed(2)} bind:value={speech.end} />
     </label>
     <button type="button" onclick={play}>{paused ? "Play" : "Stop playing"}</button>
   </div>

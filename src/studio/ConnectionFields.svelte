@@ -16,7 +16,7 @@
 
 <div class="stack" onchange={() => connections.apply()}>
   <p class="muted">
-    A server can run the heavy stages for this tab. Leave its address empty, and nothing leaves this device.
+    A server can run the heavy stages for this tab. Leave its address empty, and they run on this device.
   </p>
   <label class="field">Server <input inputmode="url" placeholder="https://" bind:value={fields.url} /></label>
   {#if fields.url.trim() !== ""}

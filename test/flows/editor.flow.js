@@ -169,3 +169,15 @@ test("a stored library with inputs, a drawing and a clip of format 2 still opens
   const values = ["#then", "label:has-text('Segment') input"].map((field) => page.locator(field).inputValue());
   expect(await Promise.all(values)).toEqual(["a blue kite", "9"]);
 });
+
+test("a stored library with a sound, a LoRA and an enhanced prompt, in a clip of format 3, still opens", async () => {
+  const { page } = await openStudio(browser, host);
+  await goTo(page, "Gallery");
+  await studio.choose(page, "Open a clip or a zip", join(FIXTURES, "stored-3/library.zip"));
+  await press((await galleryOf(page, 1)).first(), "Remake");
+  await page.getByText('the LoRA "style.safetensors" is not in this browser').waitFor();
+  const values = ["Sound from", "style.safetensors"].map((label) => page.getByLabel(label).inputValue());
+  expect(await Promise.all(values)).toEqual(["0.1", "0.5"]);
+  await press(page, "Use my words");
+  expect(await page.getByLabel("Prompt", { exact: true }).inputValue()).toBe("a red ball");
+});
