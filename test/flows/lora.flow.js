@@ -75,7 +75,7 @@ test("M9: every dialect of one LoRA gives Diffusers' frames, and no LoRA falls s
 test("on quantised weights a LoRA does what it does on exact ones", async () => {
   // This stand-in's matrices lie on the 4-bit grid, so only the LoRA itself is rounded.
   const [exact, quantised] = await inTurn(["grid", "quantised"], async (model) =>
-    framesOf(await run([{ file: file("a.safetensors", fitting(packs.grid)), strength: 2 }], model)),
+    framesOf(await run([{ file: file("a.safetensors", fitting(packs.grid)), strength: 4 }], model)),
   );
   expect(report("Quantised", psnr(quantised, exact))).toBeGreaterThanOrEqual(45);
   expect(psnr(framesOf(await run([], "quantised")), exact)).toBeLessThan(35);
