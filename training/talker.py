@@ -33,7 +33,9 @@ class Listener(nn.Module):
         super().__init__()
         sizes = {"hidden_size": HEARD_DIM, "num_hidden_layers": HEARD_LAYERS, "num_attention_heads": 2}
         positions = {"num_conv_pos_embeddings": 16, "num_conv_pos_embedding_groups": 4}
-        config = Wav2Vec2Config(conv_dim=[16] * 4 + [32] * 3, intermediate_size=128, mask_time_prob=0, **sizes, **positions)
+        config = Wav2Vec2Config(
+            conv_dim=[16] * 4 + [32] * 3, intermediate_size=128, mask_time_prob=0, **sizes, **positions
+        )
         # It trains in evaluation mode, which has no dropout.
         self.wav2vec2 = Wav2Vec2Model(config).eval()
         # Reads the mouth's opening in a frame and in the next. It is not exported.

@@ -45,7 +45,9 @@ export async function workAhead(
   const warnings = reading.flatMap(({ notices }) => notices).filter(({ code }) => code === "remote");
   for (const message of new Set(warnings.map(({ message }) => message)))
     emit({ type: "notice", code: "remote", message });
-  const onlyNotices: Emit = (event) => void (event.type === "notice" && emit(event));
+  const onlyNotices: Emit = (event) => {
+    if (event.type === "notice") emit(event);
+  };
 
   const jobs: (() => Promise<unknown>)[] = [];
   const kindOf = ({ settings, backend, precision }: JobPlan): string => [settings.model, backend, precision].join();

@@ -1,6 +1,6 @@
 /** A batch file, and the files that it names, as jobs for the queue. */
 import { atLine, parseBatch } from "../batch/batch";
-import { TabreelError, type GenerateRequest } from "../client";
+import { TabreelError, type GenerateRequest, type StoredLora, type Tabreel } from "../client";
 import { fingerprint } from "../core/bytes";
 import { MaskDrawing } from "../core/inputs";
 import { randomSeed } from "../core/request";
@@ -9,7 +9,6 @@ import { inTurn } from "../core/runtime";
 import { parseJson, quote, validate } from "../core/validate";
 import { fetchMedia } from "../net/fetch-media";
 import { BATCH_FILE, BATCH_PREFIX, type QueuedJob } from "./library";
-import type { Studio } from "./studio.svelte";
 
 function refuse(detail: string): never {
   throw new TabreelError("invalid-request", detail);
@@ -17,7 +16,7 @@ function refuse(detail: string): never {
 
 /** Every job is checked. Its id follows from its row and its files, so the gallery shows which are finished. */
 export async function readBatch(
-  studio: Studio,
+  studio: { reel: Tabreel; addLora(file: Blob): Promise<StoredLora> },
   files: readonly File[],
   defaults: Partial<GenerateRequest>,
 ): Promise<{ jobs: QueuedJob[]; ignoredColumns: string[] }> {

@@ -10,7 +10,7 @@ import { relativeError } from "../support/measure";
 import { ignore, readerOf } from "../support/native";
 
 const parse = (text, name = "a.csv", defaults) => parseBatch(Uint8Array.from(Buffer.from(text)), name, defaults);
-const jobsOf = async (...file) => (await parse(...file)).jobs.map(({ line, ...job }) => job);
+const jobsOf = async (...file) => (await parse(...file)).jobs.map((job) => ({ ...job, line: undefined }));
 
 const CLEAN = 'prompt,seed,guidance,size\n"a café, at dusk",1,2.5,64x48\nthe sea; calm,2,,\n';
 const SEMICOLONS = 'prompt;seed;guidance;size\na café, at dusk;1;2,5;64x48\n"the sea; calm";2;;\n';

@@ -27,7 +27,8 @@ SMALL = {
     "rope_theta": 100_000.0,
 }
 CHATML = (
-    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n{{''}}"
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "<|im_start|>assistant\n{{''}}"
 )
 QUESTIONS = [
     "Describe a fox in the snow.",
@@ -88,7 +89,9 @@ def main() -> None:
         for repository, kind in STAND_INS.items():
             write_stand_in(hub / repository, kind)
             path = str(hub / repository / "tokenizer.json")
-            recorded[repository] = record(hub / repository, PreTrainedTokenizerFast(tokenizer_file=path, chat_template=CHATML))
+            recorded[repository] = record(
+                hub / repository, PreTrainedTokenizerFast(tokenizer_file=path, chat_template=CHATML)
+            )
     (arguments.out / "language.json").write_text(json.dumps(recorded) + "\n")
 
 

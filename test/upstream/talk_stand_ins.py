@@ -62,7 +62,9 @@ def write_flashhead(hub: Path, scale: Scale, heard_dim: int) -> None:
         for name, size in ((f"{module}.weight", shape), (f"{module}.bias", shape[:1])):
             weights[name] = random_weight(name, torch.Size(size), scale.small).bfloat16()
     save_file(weights, located(hub, f"{FLASHHEAD}/diffusion_pytorch_model.safetensors"))
-    config = {name: empty.config[name] for name in ("ffn_dim", "text_dim", "freq_dim", "eps", "patch_size", "num_layers")}
+    config = {
+        name: empty.config[name] for name in ("ffn_dim", "text_dim", "freq_dim", "eps", "patch_size", "num_layers")
+    }
     config |= {"dim": dim, "in_dim": 32, "out_dim": 16, "num_heads": empty.config.num_attention_heads}
     config |= {"_class_name": "WanModelAudioProject", "vae_stride": [4, 8, 8], "has_image_input": False}
     (hub / FLASHHEAD / "config.json").write_text(json.dumps(config, indent=2))
@@ -72,7 +74,10 @@ def record_layers(model: Wav2Vec2Model) -> dict[str, Tensor]:
     with wave.open(str(SPEECH)) as file:
         samples = torch.frombuffer(bytearray(file.readframes(file.getnframes())), dtype=torch.int16) / 32768
     heard = Wav2Vec2FeatureExtractor()(samples.numpy(), sampling_rate=16_000, return_tensors="pt").input_values
-    return {"samples": heard.T.contiguous(), "layers": torch.cat(model(heard, output_hidden_states=True).hidden_states[1:])}
+    return {
+        "samples": heard.T.contiguous(),
+        "layers": torch.cat(model(heard, output_hidden_states=True).hidden_states[1:]),
+    }
 
 
 @torch.no_grad()
