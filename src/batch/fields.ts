@@ -71,7 +71,9 @@ export function fieldNamed(column: string): string | undefined {
 function numberOf(text: string, isWhole: boolean): unknown {
   const grouped = isWhole && /^\d{1,3}([,.'\s])\d{3}(\1\d{3})*$/.test(text);
   const plain = grouped ? text.replace(/\D/g, "") : text.replace(",", ".");
-  return /^[+-]?(\d+\.?\d*|\.\d+)$/.test(plain) ? Number(plain) : text;
+  // A seed that a spreadsheet shows as 1.23E+09 has lost digits.
+  const digits = isWhole ? plain : plain.replace(/e[+-]?\d+$/i, "");
+  return /^[+-]?(\d+\.?\d*|\.\d+)$/.test(digits) ? Number(plain) : text;
 }
 
 function fromText(kind: string | undefined, text: string): unknown {

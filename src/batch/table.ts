@@ -9,6 +9,8 @@ import { fieldNamed } from "./fields";
 const DELIMITERS = [",", ";", "\t", "|"];
 /** Titles and notes may come first. */
 const LATEST_HEADER = 20;
+/** A list that was copied from a chat stands between two. */
+const CODE_FENCE = /^```\w*$/gm;
 
 export interface Row {
   line: number;
@@ -107,7 +109,7 @@ function tableRows({ header, body, delimiter }: NonNullable<ReturnType<typeof fi
 }
 
 export function readRows(bytes: Bytes, fileName: string): Row[] {
-  const text = textOf(bytes);
+  const text = textOf(bytes).replace(CODE_FENCE, "");
   const isTable = /\.[ct]sv$/i.test(fileName);
   if (/\.(jsonl?|ndjson)$/i.test(fileName) || (!isTable && /^\s*(\[\s*)?\{\s*"/.test(text))) return jsonRows(text);
   const table = findTable(text);

@@ -39,6 +39,8 @@ test.each([
   ["a title above the header", `Shots for Monday, second try\n\n${CLEAN}`],
   ["a title that is a field's name", `Prompts,,,\n${CLEAN}`],
   ["all of those", `\uFEFFMy shots;;;\n;;;\n${SEMICOLONS.replace("prompt", "PROMPT")};;;\n`.replaceAll("\n", "\r\n")],
+  ["an exponent", CLEAN.replace("2.5", "2.5E+00")],
+  ["Markdown's fences", `\`\`\`csv\n${CLEAN}\`\`\``],
   ["Windows-1252", Buffer.from(CLEAN, "latin1")],
   [
     "UTF-16 and tabs",
@@ -70,6 +72,7 @@ test.each([
   ['prompt,seed\n"two\nlines",1\nb,many', /line 4: seed must be .*"many"/],
   ["prompt,seed\na,1\nb, with a comma,2", /line 3: "2" is under no column/],
   ['prompt,seed\n"a,1\nb,2', /line 2: a cell's quotes do not match/],
+  ["prompt,seed\na,1.23E+09", /line 2: seed must be .*"1.23E\+09"/],
   ["a fox,1\na cat,2", /line 1: .*no row above names them/],
   ["prompt,Prompt\na,b", /line 2: two columns give prompt/],
   ["prompt,width\na,64", /line 2: give size, or else both width and height/],
