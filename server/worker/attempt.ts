@@ -8,7 +8,8 @@ import type { Checkpoint, Hardware, News, Order } from "./messages";
 
 /** A job that takes down each worker it meets must not go round them all. A finished step starts the count again. */
 const MOST_LOSSES_IN_A_ROW = 5;
-const PROGRESS_MS = 200;
+/** Each write wakes Redis, the server and the caller, which costs more than redoing so little work would. */
+const LEAST_MS_BETWEEN_WRITES = 500;
 
 export interface Workplace {
   board: Board;
@@ -24,7 +25,9 @@ function recorder(
   id: string,
   record: JobRecord,
 ): { note(news: News): void; flush(): Promise<unknown> } {
-  let [written, lastProgress, kept] = [Promise.resolve<unknown>(undefined), 0, record.checkpoint];
+  let [written, kept] = [Promise.resolve<unknown>(undefined), record.checkpoint];
+  const lastWritten = { progress: 0, checkpoint: 0 };
+  let heldBack: News | undefined;
   const keep = async (checkpoint: Checkpoint): Promise<void> => {
     // The id keeps two equal jobs from deleting each other's.
     const hash = await store.put(encodeBundle({ id, ...checkpoint }));
@@ -37,15 +40,24 @@ function recorder(
     if (isCurrent) kept = hash;
     if (spent && spent !== kept) await store.discard(spent);
   };
+  const write = (news: News): void => {
+    written = written
+      .then<unknown>(() => ("progress" in news ? board.change(id, news) : keep(news.checkpoint)))
+      .catch(() => undefined);
+  };
   return {
     note(news) {
-      if ("progress" in news && Date.now() - lastProgress < PROGRESS_MS) return;
-      if ("progress" in news) lastProgress = Date.now();
-      written = written
-        .then<unknown>(() => ("progress" in news ? board.change(id, news) : keep(news.checkpoint)))
-        .catch(() => undefined);
+      const kind = "progress" in news ? "progress" : "checkpoint";
+      const isDue = Date.now() - lastWritten[kind] >= LEAST_MS_BETWEEN_WRITES;
+      if (kind === "checkpoint") heldBack = isDue ? undefined : news;
+      if (!isDue) return;
+      lastWritten[kind] = Date.now();
+      write(news);
     },
-    flush: () => written,
+    flush() {
+      if (heldBack) write(heldBack);
+      return written;
+    },
   };
 }
 
