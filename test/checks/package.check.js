@@ -32,7 +32,9 @@ test.each([
   onTestFinished(() => server.child.kill());
   const url = await server.printed(/http:\S+\//);
   expect(await (await fetch(url)).text()).toContain("<title>Tabreel</title>");
-  expect(await (await fetch(`${url}models/index.json`)).json()).toMatchObject({ models: [{ id: "starter" }] });
+  expect(await (await fetch(`${url}models/index.json`)).json()).toMatchObject({
+    models: [{ id: "starter" }, { id: "starter-talk" }],
+  });
 
   const { code, stderr } = await tabreel(
     ["generate", "--prompt", "a red ball moving left at night", "--out", "clip.mp4"],
