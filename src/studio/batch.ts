@@ -1,6 +1,6 @@
 /** A batch file, and the files that it names, as jobs for the queue. */
 import { atLine, parseBatch } from "../batch/batch";
-import { TabreelError, type GenerateRequest, type StoredLora, type Tabreel } from "../client";
+import { TabreelError, type GenerateRequest, type Tabreel } from "../client";
 import { fingerprint } from "../core/bytes";
 import { MaskDrawing } from "../core/inputs";
 import { randomSeed } from "../core/request";
@@ -16,7 +16,7 @@ function refuse(detail: string): never {
 
 /** Every job is checked. Its id follows from its row and its files, so the gallery shows which are finished. */
 export async function readBatch(
-  studio: { reel: Tabreel; addLora(file: Blob): Promise<StoredLora> },
+  studio: { reel: Tabreel } & Pick<Tabreel, "addLora">,
   files: readonly File[],
   defaults: Partial<GenerateRequest>,
 ): Promise<{ jobs: QueuedJob[]; ignoredColumns: string[] }> {
