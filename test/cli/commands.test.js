@@ -103,7 +103,9 @@ test("serve listens on loopback, prints its URL, and reports a port that is take
   onTestFinished(() => server.child.kill());
   const url = new URL(await server.printed(/http:\S+\//));
   expect(url.hostname).toBe("127.0.0.1");
-  expect(await (await fetch(new URL("models/index.json", url))).json()).toMatchObject({ models: [{ id: "starter" }] });
+  expect(await (await fetch(new URL("models/index.json", url))).json()).toMatchObject({
+    models: [{ id: "starter" }, { id: "starter-talk" }],
+  });
   expect(await tabreel(["serve", "--port", url.port])).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("is in use"),

@@ -140,6 +140,7 @@ test("models lists, verifies and removes, and pull repairs only the damaged part
   await run("pull", "wan-1.3b");
   expect(JSON.parse((await run("models", "list", "--json")).stdout).installed.map(({ id }) => id)).toEqual([
     "starter",
+    "starter-talk",
     "wan-1.3b",
   ]);
 
