@@ -2,11 +2,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PNG } from "pngjs";
-import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { BRIEF, noticesOf, openBrowser, serve, stagesOf, visitHarness } from "../support/browser";
 import { readMp4 } from "../support/ffmpeg";
 import { copyOf, editTensors, packOf, readJson, STARTER, WAN } from "../support/files";
-import { TRUSTING_THE_ADAPTER, watchWorkers, workersOf } from "../support/workers";
+import { inWorkers } from "../support/in-workers";
+import { watchWorkers, workersOf } from "../support/workers";
 
 const { parts } = readJson(STARTER, "manifest.json");
 const [DIT_BLOB] = parts.dit.blobs;
@@ -37,17 +38,6 @@ beforeAll(async () => {
 afterAll(() => Promise.all([browser.close(), host.close()]));
 
 const visit = (options) => visitHarness(browser, host, options);
-
-/** Runs `code` at the start of every stage worker. */
-function inWorkers(code) {
-  return (request, response) => {
-    if (!/assets\/stage-.*\.js$/.test(request.url)) return false;
-    const headers = { "content-type": "text/javascript", "cross-origin-embedder-policy": "require-corp" };
-    return response
-      .writeHead(200, headers)
-      .end(`(${code})();\n${readFileSync(join(inject("harness"), request.url), "utf8")}`);
-  };
-}
 
 test("a new seed starts no text encoder, and after a reload nothing is downloaded or computed again", async () => {
   const { page, run, requests } = await visit({ beforeLoad: watchWorkers });
@@ -212,63 +202,4 @@ test("the cache drops the entries used longest ago when it is over its budget", 
     return Promise.all(["a", "b", "c"].map(async (key) => (await cache.get(key)) !== undefined));
   });
   expect(kept).toEqual([true, false, true]);
-});
-
-describe("on WebGPU", () => {
-  const request = { backend: "webgpu" };
-  const deviceOf = ({ events }) => events.find(({ type }) => type === "device").description;
-
-  test("the self-test steps down from a wrong fused kernel, and runs once for an adapter", async () => {
-    const intercept = inWorkers(() => {
-      const create = GPUDevice.prototype.createShaderModule;
-      GPUDevice.prototype.createShaderModule = function ({ code, ...rest }) {
-        return create.call(this, {
-          ...rest,
-          code: /FlashAttention/.test(rest.label) ? code.replaceAll("exp(", "exp2(") : code,
-        });
-      };
-    });
-    const { page, run } = await visit({ intercept, beforeLoad: watchWorkers });
-    expect(deviceOf(await run(request, { cancelAt: '"device"' }))).toContain("no subgroups, plain attention");
-    await page.reload();
-    expect(deviceOf(await run(request, { cancelAt: '"device"' }))).toContain("plain attention");
-    expect((await workersOf(page)).started).not.toContain("self-test");
-  });
-
-  test("a GPU on which nothing passes is refused by name, and auto goes on with wasm", async () => {
-    const intercept = inWorkers(() => (GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {}));
-    const beforeLoad = () => {
-      const info = { vendor: "acme", architecture: "", device: "", description: "", isFallbackAdapter: false };
-      Object.defineProperty(GPUAdapter.prototype, "info", { value: info });
-    };
-    const { run } = await visit({ intercept, beforeLoad });
-    expect((await run(request)).error).toMatchObject({
-      code: "unsupported",
-      message: expect.stringContaining("acme failed the kernel self-test"),
-    });
-    const fallback = await run({ backend: "auto" });
-    expect([fallback.files.length, noticesOf(fallback.events).wasm]).toEqual([
-      1,
-      expect.stringContaining("self-attention is off by"),
-    ]);
-  });
-
-  test("a lost device and a buffer that does not fit each fail the job with their own code", async () => {
-    const atTenthUpload = (fault) => `() => {
-      const create = GPUDevice.prototype.createBuffer;
-      let count = 0;
-      GPUDevice.prototype.createBuffer = function (descriptor) {
-        if (self.name === "encoder" && ++count === 10) ${fault};
-        return create.call(this, descriptor);
-      };
-    }`;
-    let fault = "this.destroy()";
-    const { run } = await visit({
-      beforeLoad: TRUSTING_THE_ADAPTER,
-      intercept: (...exchange) => inWorkers(atTenthUpload(fault))(...exchange),
-    });
-    expect((await run(request)).error).toMatchObject({ code: "device-lost", stage: "text" });
-    fault = "descriptor.size = 2 ** 40";
-    expect((await run(request)).error).toMatchObject({ code: "out-of-memory", stage: "text" });
-  });
 });

@@ -1,0 +1,70 @@
+/** GPUs that compute wrongly, are lost or run out of memory. */
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { noticesOf, openBrowser, serve, visitHarness } from "../support/browser";
+import { STARTER } from "../support/files";
+import { inWorkers } from "../support/in-workers";
+import { TRUSTING_THE_ADAPTER, watchWorkers, workersOf } from "../support/workers";
+
+let browser, host;
+beforeAll(async () => {
+  [host, browser] = [await serve({ starter: STARTER }), await openBrowser()];
+});
+afterAll(() => Promise.all([browser.close(), host.close()]));
+
+const visit = (options) => visitHarness(browser, host, options);
+const request = { backend: "webgpu" };
+const deviceOf = ({ events }) => events.find(({ type }) => type === "device").description;
+
+test("the self-test steps down from a wrong fused kernel, and runs once for an adapter", async () => {
+  const intercept = inWorkers(() => {
+    const create = GPUDevice.prototype.createShaderModule;
+    GPUDevice.prototype.createShaderModule = function ({ code, ...rest }) {
+      return create.call(this, {
+        ...rest,
+        code: /FlashAttention/.test(rest.label) ? code.replaceAll("exp(", "exp2(") : code,
+      });
+    };
+  });
+  const { page, run } = await visit({ intercept, beforeLoad: watchWorkers });
+  expect(deviceOf(await run(request, { cancelAt: '"device"' }))).toContain("no subgroups, plain attention");
+  await page.reload();
+  expect(deviceOf(await run(request, { cancelAt: '"device"' }))).toContain("plain attention");
+  expect((await workersOf(page)).started).not.toContain("self-test");
+});
+
+test("a GPU on which nothing passes is refused by name, and auto goes on with wasm", async () => {
+  const intercept = inWorkers(() => (GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {}));
+  const beforeLoad = () => {
+    const info = { vendor: "acme", architecture: "", device: "", description: "", isFallbackAdapter: false };
+    Object.defineProperty(GPUAdapter.prototype, "info", { value: info });
+  };
+  const { run } = await visit({ intercept, beforeLoad });
+  expect((await run(request)).error).toMatchObject({
+    code: "unsupported",
+    message: expect.stringContaining("acme failed the kernel self-test"),
+  });
+  const fallback = await run({ backend: "auto" });
+  expect([fallback.files.length, noticesOf(fallback.events).wasm]).toEqual([
+    1,
+    expect.stringContaining("self-attention is off by"),
+  ]);
+});
+
+test("a lost device and a buffer that does not fit each fail the job with their own code", async () => {
+  const atTenthUpload = (fault) => `() => {
+      const create = GPUDevice.prototype.createBuffer;
+      let count = 0;
+      GPUDevice.prototype.createBuffer = function (descriptor) {
+        if (self.name === "encoder" && ++count === 10) ${fault};
+        return create.call(this, descriptor);
+      };
+    }`;
+  let fault = "this.destroy()";
+  const { run } = await visit({
+    beforeLoad: TRUSTING_THE_ADAPTER,
+    intercept: (...exchange) => inWorkers(atTenthUpload(fault))(...exchange),
+  });
+  expect((await run(request)).error).toMatchObject({ code: "device-lost", stage: "text" });
+  fault = "descriptor.size = 2 ** 40";
+  expect((await run(request)).error).toMatchObject({ code: "out-of-memory", stage: "text" });
+});
