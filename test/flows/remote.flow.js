@@ -79,6 +79,7 @@ test("so it does through SeaweedFS, where the tensors then lie, and expire", asy
   await expect.poll(names, app.POLL).toEqual(["notes.txt"]);
 });
 
+// The worker's self-test and tuning take minutes on a software adapter.
 test("a worker on WebGPU gives Diffusers' frames, with a LoRA, for a model that only the server has", async () => {
   ensureInstalled("onnxruntime-node", "webgpu");
   const own = await Cluster.start(scratch(), { models });
@@ -93,7 +94,7 @@ test("a worker on WebGPU gives Diffusers' frames, with a LoRA, for a model that 
   expectAlike("WebGPU", (await generate(request, own)).frames, readFrames(join(CASE, "expected")));
   const { frames } = await generate({ ...request, lora: join(LORAS, "style.safetensors:0.75") }, own);
   expectAlike("With a LoRA", frames, readSheet(join(LORAS, "style.png"), 48));
-});
+}, 1_200_000);
 
 test.each([
   ["i2v", { image: PICTURE, prompt: "a fox", size: "48x32", frames: 9, steps: 2 }, ["picture", "encode"]],
