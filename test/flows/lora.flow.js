@@ -1,7 +1,7 @@
 /** Random LoRAs on the text-to-video reference, against Diffusers with them merged, and on the starter in the app. */
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { APP_FOLDER } from "../../server/files";
 import { inTurn } from "../../src/core/runtime";
 import { noticesOf, openBrowser, openHarness, serve, stagesOf } from "../support/browser";
@@ -104,6 +104,7 @@ test("M9: the command line refuses a LoRA of Wan 14B", async () => {
 
 test("in the app a dropped LoRA is applied, outlasts a reload, comes back with Remake, and can be deleted", async () => {
   const studio = await serve({ starter: STARTER }, APP_FOLDER);
+  onTestFinished(() => studio.close());
   const { page } = await app.openStudio(browser, studio);
   page.setDefaultTimeout(app.POLL.timeout);
   await app.fill(page, { Prompt: "a red ball" });
@@ -125,5 +126,4 @@ test("in the app a dropped LoRA is applied, outlasts a reload, comes back with R
   const rows = page.getByRole("listitem").filter({ hasText: "a LoRA" });
   for (const name of ["Delete", "Delete for good?"]) await rows.first().getByRole("button", { name }).click();
   await expect.poll(() => rows.count()).toBe(1);
-  await studio.close();
 });

@@ -102,7 +102,8 @@ test.each(namesIn("audio"))("%s is what FFmpeg plays", async (name) => {
   const path = join(MEDIA, "audio", name);
   const talk = { model: "starter-talk", size: "32x32", steps: 1, backend: "wasm", audio: file(path) };
   const clip = clipOf(await call("run", { request: talk }));
-  const [ours, theirs, { frames }] = [await readSound(clip), await readSound(readFileSync(path)), await readMp4(clip)];
+  const hear = (bytes) => readSound(bytes, { unclipped: true });
+  const [ours, theirs, { frames }] = [await hear(clip), await hear(readFileSync(path)), await readMp4(clip)];
   for (const { length } of [ours, theirs]) expect(Math.abs(length / 1920 - frames.length)).toBeLessThanOrEqual(1);
   const heard = ours.subarray(0, theirs.length);
   const [likeness, gain] = [
@@ -111,6 +112,5 @@ test.each(namesIn("audio"))("%s is what FFmpeg plays", async (name) => {
   ];
   console.log(`${name}: correlation ${likeness.toFixed(4)}, gain ${gain.toFixed(2)}`);
   expect(likeness).toBeGreaterThan(0.98);
-  // FFmpeg's mix of several channels is up to 3 dB louder than their mean.
-  expect(Math.abs(20 * Math.log10(gain))).toBeLessThan(3.5);
+  expect(Math.abs(20 * Math.log10(gain))).toBeLessThan(0.5);
 });

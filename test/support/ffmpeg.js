@@ -38,8 +38,10 @@ export async function readMp4(bytes, ...filters) {
 }
 
 /** Mono at 48 kHz, with silence wherever the timestamps leave a gap. */
-export async function readSound(bytes) {
-  const timed = ["-af", "aresample=48000:async=1:first_pts=0:min_hard_comp=0.002", "-ac", 1];
+export async function readSound(bytes, { unclipped = false } = {}) {
+  // For floats, FFmpeg otherwise lets the channels of a mix add up to more than 1.
+  const mix = unclipped ? ":rematrix_maxval=1" : "";
+  const timed = ["-af", `aresample=48000:async=1:first_pts=0:min_hard_comp=0.002${mix}`, "-ac", 1];
   const { bytes: raw } = await ffmpeg({ clip: bytes }, "-i", "clip", ...timed, "-f", "f32le", "sound");
   return new Float32Array(Uint8Array.from(raw).buffer);
 }

@@ -24,7 +24,9 @@ export async function proxy(target, intercept = () => false) {
     const { method, headers } = request;
     httpRequest(new URL(request.url, target), { method, headers }, (reply) => {
       reply.pipe(response.writeHead(reply.statusCode, reply.headers));
-    }).end();
+    })
+      .on("error", () => response.destroy())
+      .end();
   });
   return { url: `${url}/`, requests };
 }
