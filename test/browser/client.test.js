@@ -6,8 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { BRIEF, noticesOf, openBrowser, serve, stagesOf, visitHarness } from "../support/browser";
 import { readMp4 } from "../support/ffmpeg";
 import { copyOf, editTensors, packOf, readJson, STARTER, WAN } from "../support/files";
-import { inWorkers } from "../support/in-workers";
-import { watchWorkers, workersOf } from "../support/workers";
+import { patchWorkers, watchWorkers, workersOf } from "../support/workers";
 
 const { parts } = readJson(STARTER, "manifest.json");
 const [DIT_BLOB] = parts.dit.blobs;
@@ -168,12 +167,12 @@ test.each([
 });
 
 test("without an H.264 encoder the MP4 holds VP9, with a notice", async () => {
-  const intercept = inWorkers(() => {
+  const beforeLoad = patchWorkers(() => {
     const ask = VideoEncoder.isConfigSupported.bind(VideoEncoder);
     VideoEncoder.isConfigSupported = async (config) =>
       config.codec.startsWith("avc") ? { supported: false } : ask(config);
   });
-  const { events, files } = await (await visit({ intercept })).run({});
+  const { events, files } = await (await visit({ beforeLoad })).run({});
   expect(noticesOf(events).codec).toContain("VP9");
   expect((await readMp4(files[0])).stream).toContain("vp9");
 });

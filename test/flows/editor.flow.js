@@ -158,11 +158,17 @@ test("a picture is animated and extended, and finished segments play while the n
   expect(await newestClip(page, 2)).toHaveLength(29);
 });
 
-test("a stored library with inputs, a drawing and a clip of format 2 still opens", async () => {
+/** Imports a stored library, and puts its one clip in the form. */
+async function remakeFrom(fixture) {
   const { page } = await openStudio(browser, host);
   await goTo(page, "Gallery");
-  await studio.choose(page, "Open a clip or a zip", join(FIXTURES, "stored-inputs/library.zip"));
+  await studio.choose(page, "Open a clip or a zip", join(FIXTURES, fixture, "library.zip"));
   await press((await galleryOf(page, 1)).first(), "Remake");
+  return page;
+}
+
+test("a stored library with inputs, a drawing and a clip of format 2 still opens", async () => {
+  const page = await remakeFrom("stored-inputs");
   await page.getByText("Fits this device").waitFor();
   expect(await page.getByRole("group", { name: "Source" }).innerText()).toContain("upright.png");
   expect(await page.getByRole("button", { name: "Delete keyframe" }).isEnabled()).toBe(true);
@@ -171,10 +177,7 @@ test("a stored library with inputs, a drawing and a clip of format 2 still opens
 });
 
 test("a stored library with a sound, a LoRA and an enhanced prompt, in a clip of format 3, still opens", async () => {
-  const { page } = await openStudio(browser, host);
-  await goTo(page, "Gallery");
-  await studio.choose(page, "Open a clip or a zip", join(FIXTURES, "stored-3/library.zip"));
-  await press((await galleryOf(page, 1)).first(), "Remake");
+  const page = await remakeFrom("stored-3");
   await page.getByText('the LoRA "style.safetensors" is not in this browser').waitFor();
   const values = ["Sound from", "style.safetensors"].map((label) => page.getByLabel(label).inputValue());
   expect(await Promise.all(values)).toEqual(["0.1", "0.5"]);

@@ -2,8 +2,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { noticesOf, openBrowser, serve, visitHarness } from "../support/browser";
 import { STARTER } from "../support/files";
-import { inWorkers } from "../support/in-workers";
-import { TRUSTING_THE_ADAPTER, watchWorkers, workersOf } from "../support/workers";
+import { patchWorkers, TRUSTING_THE_ADAPTER, watchWorkers, workersOf } from "../support/workers";
 
 let browser, host;
 beforeAll(async () => {
@@ -11,12 +10,12 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([browser.close(), host.close()]));
 
-const visit = (options) => visitHarness(browser, host, options);
+const visit = (...beforeLoad) => visitHarness(browser, host, { beforeLoad });
 const request = { backend: "webgpu" };
 const deviceOf = ({ events }) => events.find(({ type }) => type === "device").description;
 
 test("the self-test steps down from a wrong fused kernel, and runs once for an adapter", async () => {
-  const intercept = inWorkers(() => {
+  const wrongKernel = patchWorkers(() => {
     const create = GPUDevice.prototype.createShaderModule;
     GPUDevice.prototype.createShaderModule = function ({ code, ...rest }) {
       return create.call(this, {
@@ -25,7 +24,7 @@ test("the self-test steps down from a wrong fused kernel, and runs once for an a
       });
     };
   });
-  const { page, run } = await visit({ intercept, beforeLoad: watchWorkers });
+  const { page, run } = await visit(wrongKernel, watchWorkers);
   expect(deviceOf(await run(request, { cancelAt: '"device"' }))).toContain("no subgroups, plain attention");
   await page.reload();
   expect(deviceOf(await run(request, { cancelAt: '"device"' }))).toContain("plain attention");
@@ -33,12 +32,12 @@ test("the self-test steps down from a wrong fused kernel, and runs once for an a
 });
 
 test("a GPU on which nothing passes is refused by name, and auto goes on with wasm", async () => {
-  const intercept = inWorkers(() => (GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {}));
-  const beforeLoad = () => {
+  const idle = patchWorkers(() => (GPUComputePassEncoder.prototype.dispatchWorkgroups = () => {}));
+  const asRealGpu = () => {
     const info = { vendor: "acme", architecture: "", device: "", description: "", isFallbackAdapter: false };
     Object.defineProperty(GPUAdapter.prototype, "info", { value: info });
   };
-  const { run } = await visit({ intercept, beforeLoad });
+  const { run } = await visit(idle, asRealGpu);
   expect((await run(request)).error).toMatchObject({
     code: "unsupported",
     message: expect.stringContaining("acme failed the kernel self-test"),
@@ -51,20 +50,21 @@ test("a GPU on which nothing passes is refused by name, and auto goes on with wa
 });
 
 test("a lost device and a buffer that does not fit each fail the job with their own code", async () => {
-  const atTenthUpload = (fault) => `() => {
-      const create = GPUDevice.prototype.createBuffer;
-      let count = 0;
-      GPUDevice.prototype.createBuffer = function (descriptor) {
-        if (self.name === "encoder" && ++count === 10) ${fault};
-        return create.call(this, descriptor);
-      };
-    }`;
-  let fault = "this.destroy()";
-  const { run } = await visit({
-    beforeLoad: TRUSTING_THE_ADAPTER,
-    intercept: (...exchange) => inWorkers(atTenthUpload(fault))(...exchange),
-  });
-  expect((await run(request)).error).toMatchObject({ code: "device-lost", stage: "text" });
-  fault = "descriptor.size = 2 ** 40";
-  expect((await run(request)).error).toMatchObject({ code: "out-of-memory", stage: "text" });
+  const atTenthUpload = (lose) => {
+    const create = GPUDevice.prototype.createBuffer;
+    let count = 0;
+    GPUDevice.prototype.createBuffer = function (descriptor) {
+      if (self.name !== "encoder" || ++count !== 10) return create.call(this, descriptor);
+      if (lose) this.destroy();
+      return create.call(this, lose ? descriptor : { ...descriptor, size: 2 ** 40 });
+    };
+  };
+  const { page, run } = await visit(TRUSTING_THE_ADAPTER);
+  await page.evaluate(() => void (globalThis.Unpatched = Worker));
+  const errorOf = async (lose) => {
+    await page.evaluate(`globalThis.Worker = Unpatched; ${patchWorkers(atTenthUpload, lose)}`);
+    return (await run(request)).error;
+  };
+  expect(await errorOf(true)).toMatchObject({ code: "device-lost", stage: "text" });
+  expect(await errorOf(false)).toMatchObject({ code: "out-of-memory", stage: "text" });
 });
