@@ -4,12 +4,11 @@ import { decodeBundle, encodeBundle } from "../../src/remote/bundle";
 import type { Board, JobRecord } from "../remote/board";
 import type { TensorStore } from "../remote/tensor-store";
 import type { Executor } from "./executor";
-import type { Checkpoint, Hardware, News, Order } from "./messages";
+import type { Checkpoint, Hardware, Order } from "./messages";
+import { Recorder } from "./recorder";
 
 /** A job that takes down each worker it meets must not go round them all. A finished step starts the count again. */
 const MOST_LOSSES_IN_A_ROW = 5;
-/** Each write wakes Redis, the server and the caller, which costs more than redoing so little work would. */
-const LEAST_MS_BETWEEN_WRITES = 500;
 
 export interface Workplace {
   board: Board;
@@ -17,48 +16,6 @@ export interface Workplace {
   hardware: Hardware;
   executor: Executor;
   pack: string;
-}
-
-/** Writes progress and checkpoints in order, and never holds up the stage. A checkpoint that is not kept costs only time. */
-function recorder(
-  { board, store }: Workplace,
-  id: string,
-  record: JobRecord,
-): { note(news: News): void; flush(): Promise<unknown> } {
-  let [written, kept] = [Promise.resolve<unknown>(undefined), record.checkpoint];
-  const lastWritten = { progress: 0, checkpoint: 0 };
-  let heldBack: News | undefined;
-  const keep = async (checkpoint: Checkpoint): Promise<void> => {
-    // The id keeps two equal jobs from deleting each other's.
-    const hash = await store.put(encodeBundle({ id, ...checkpoint }));
-    const isCurrent = await board.change(id, {
-      checkpoint: hash,
-      step: checkpoint.state.step,
-      progressedAt: record.attempts,
-    });
-    const spent = isCurrent ? kept : hash;
-    if (isCurrent) kept = hash;
-    if (spent && spent !== kept) await store.discard(spent);
-  };
-  const write = (news: News): void => {
-    written = written
-      .then<unknown>(() => ("progress" in news ? board.change(id, news) : keep(news.checkpoint)))
-      .catch(() => undefined);
-  };
-  return {
-    note(news) {
-      const kind = "progress" in news ? "progress" : "checkpoint";
-      const isDue = Date.now() - lastWritten[kind] >= LEAST_MS_BETWEEN_WRITES;
-      if (kind === "checkpoint") heldBack = isDue ? undefined : news;
-      if (!isDue) return;
-      lastWritten[kind] = Date.now();
-      write(news);
-    },
-    flush() {
-      if (heldBack) write(heldBack);
-      return written;
-    },
-  };
 }
 
 async function run(place: Workplace, id: string, earlier: JobRecord, signal: AbortSignal): Promise<string> {
@@ -76,8 +33,8 @@ async function run(place: Workplace, id: string, earlier: JobRecord, signal: Abo
   const resume = saved ? (decodeBundle(saved) as Checkpoint).state : undefined;
   if (record.step > 0 && !resume) await board.change(id, { resumedAfter: 0 });
   const order = { ...(decodeBundle(input) as Pick<Order, "weights" | "task">), hardware, pack, resume };
-  const notes = recorder(place, id, record);
-  const value = await executor.call({ order }, signal, (news) => notes.note(news)).finally(() => notes.flush());
+  const recorder = new Recorder(board, store, id, record);
+  const value = await executor.call({ order }, signal, (news) => recorder.note(news)).finally(() => recorder.close());
   return store.put(encodeBundle(value));
 }
 

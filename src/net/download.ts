@@ -44,6 +44,7 @@ class Setback extends Error {
 
 /** An abort ends it early, and is the caller's to notice. */
 export function sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
   return new Promise((resolve) => {
     const wake = (): void => {
       clearTimeout(timer);

@@ -60,7 +60,7 @@ function expectAlike(what, ours, theirs) {
 
 test("--remote alone sends the text and denoise stages, says so first, and gives the local frames", async () => {
   const { frames, stderr } = await generate(BALL, cluster);
-  expect(stderr).toMatch(/Part of this runs on http:\S+ which is sent your prompt[^]*Denoising/);
+  expect(stderr).toMatch(/Part of this runs on http:\S+ which is sent your prompt[^]*prompt: 100%[^]*Denoising: 100%/);
   expect(doneBy(worker)).toEqual(new Set(["text.starter", "denoise.starter"]));
   expectAlike("Shared folder", frames, (await generate(BALL)).frames);
 });

@@ -1,0 +1,59 @@
+/** How a worker thins out a job's news. */
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { Recorder } from "../../server/worker/recorder";
+import { decodeBundle } from "../../src/remote/bundle";
+
+const progress = (task, done) => ({ progress: { task, done, total: 8 } });
+const checkpoint = (step) => ({ checkpoint: { state: { step } } });
+
+let changes, stored, board, store, recorder;
+beforeEach(() => {
+  vi.useFakeTimers();
+  [changes, stored] = [[], new Set()];
+  board = { change: async (_, fields) => changes.push(fields) > 0 };
+  store = {
+    async put(bytes) {
+      const hash = `step ${decodeBundle(bytes).state.step}`;
+      stored.add(hash);
+      return hash;
+    },
+    discard: async (hash) => stored.delete(hash),
+  };
+  recorder = new Recorder(board, store, "job", { attempts: 1 });
+});
+afterEach(() => vi.useRealTimers());
+
+test("a job that ends between two writes still reports its last progress and step", async () => {
+  for (const news of [progress("loading", 1), progress("running", 4), checkpoint(1), progress("running", 8)])
+    recorder.note(news);
+  await recorder.close();
+  expect(changes).toEqual([
+    progress("loading", 1),
+    { ...progress("running", 8), checkpoint: "step 1", step: 1, progressedAt: 1 },
+  ]);
+});
+
+test("news that had to wait is written even if none follows it", async () => {
+  recorder.note(progress("loading", 8));
+  recorder.note(progress("running", 0));
+  await vi.advanceTimersByTimeAsync(499);
+  expect(changes).toEqual([progress("loading", 8)]);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(changes).toEqual([progress("loading", 8), progress("running", 0)]);
+});
+
+test("the store holds only the checkpoint that the record names, also after the job is over", async () => {
+  for (const step of [1, 2, 3]) {
+    if (step === 3) board.change = async () => false;
+    recorder.note(checkpoint(step));
+    await vi.runAllTimersAsync();
+  }
+  expect([changes.at(-1).checkpoint, [...stored]]).toEqual(["step 2", ["step 2"]]);
+});
+
+test("progress gets through when the store fails", async () => {
+  store.put = () => Promise.reject(new Error("full"));
+  for (const news of [checkpoint(1), checkpoint(2), progress("running", 8)]) recorder.note(news);
+  await recorder.close();
+  expect(changes).toEqual([progress("running", 8)]);
+});
