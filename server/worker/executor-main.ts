@@ -3,6 +3,7 @@ import { toOutcome } from "../../src/core/errors";
 import type { Device } from "../../src/core/runtime";
 import { findWrongKernel } from "../../src/runtime/self-test";
 import { tune } from "../../src/runtime/tune";
+import { Bulletin } from "./bulletin";
 import { openAdapter, openDawn } from "./dawn";
 import type { Findings, FromExecutor, ToExecutor } from "./messages";
 import { StageRunner } from "./stage-runner";
@@ -24,13 +25,16 @@ async function examine(device: Device, gpu: string | undefined, software: boolea
   return { name, isSoftware, largestBuffer, tunings };
 }
 
-const runner = new StageRunner(tell);
+const bulletin = new Bulletin(tell);
+const runner = new StageRunner((news) => bulletin.tell(news));
 process.once("disconnect", () => process.exit(1));
 // Ctrl-C reaches the whole group of processes, and it is the worker that has to answer it.
 for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => undefined);
 process.on("message", (message: ToExecutor) => {
   const work = (): Promise<unknown> =>
-    "order" in message ? runner.run(message.order) : examine(message.examine, message.gpu, message.software);
+    "order" in message
+      ? runner.run(message.order).finally(() => bulletin.finish())
+      : examine(message.examine, message.gpu, message.software);
   void toOutcome(work).then((outcome) =>
     tell("value" in outcome && outcome.value === undefined ? { stale: true } : outcome),
   );

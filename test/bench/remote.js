@@ -11,7 +11,9 @@ import { Cluster, starterJob } from "../support/cluster";
 import { writeStandInPack } from "../support/stand-in-pack";
 import { median } from "./shared";
 
-const [ROUNDS, BATCH, DOWNLOADS] = [5, 12, 200];
+/** On shared cores one round can differ from the next by a fifth. */
+const [ROUNDS, BATCH] = [21, 12];
+const [WAVES, DOWNLOADS] = [5, 200];
 
 async function timed(work) {
   const started = performance.now();
@@ -75,7 +77,7 @@ async function downloads(cluster) {
   const weigh = async () =>
     Number(/^process_resident_memory_bytes (\d+)/m.exec((await cluster.ask("metrics")).body)[1]);
   const residentBytes = [await weigh()];
-  while (residentBytes.length <= ROUNDS) {
+  while (residentBytes.length <= WAVES) {
     const ask = (index) => once(get(url, { agent: false, headers: { range: `bytes=${1001 * index}-` } }), "response");
     const responses = await Promise.all(range(DOWNLOADS).map(ask));
     const reading = responses.map(async ([response], index) => {

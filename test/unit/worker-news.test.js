@@ -1,5 +1,6 @@
-/** How a worker thins out a job's news. */
+/** How an executor and its worker thin out a job's news. */
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { Bulletin } from "../../server/worker/bulletin";
 import { Recorder } from "../../server/worker/recorder";
 import { decodeBundle } from "../../src/remote/bundle";
 
@@ -56,4 +57,20 @@ test("progress gets through when the store fails", async () => {
   for (const news of [checkpoint(1), checkpoint(2), progress("running", 8)]) recorder.note(news);
   await recorder.close();
   expect(changes).toEqual([progress("running", 8)]);
+});
+
+test("an executor passes on each task's start and end, its last checkpoint, and four of each a second", async () => {
+  const sent = [];
+  const bulletin = new Bulletin(async (news) => sent.push(news));
+  const tell = async (...all) => {
+    for (const news of all) await bulletin.tell(news);
+    return sent.splice(0);
+  };
+  const start = [progress("loading", 1), progress("loading", 8), progress("running", 0), checkpoint(1)];
+  expect(await tell(...start, progress("running", 1), checkpoint(2))).toEqual(start);
+  vi.advanceTimersByTime(250);
+  const due = [progress("running", 2), checkpoint(3)];
+  expect(await tell(...due, progress("running", 3), checkpoint(4), checkpoint(5))).toEqual(due);
+  await bulletin.finish();
+  expect(await tell(...start)).toEqual([checkpoint(5), ...start]);
 });
