@@ -169,7 +169,7 @@ test("an endpoint is asked with its key, after the user is told, and its complai
 test("in the app the text streams in, can be edited or undone, and can come from an endpoint", async () => {
   const { page } = await app.openStudio(browser, studio);
   const prompt = page.getByLabel("Prompt", { exact: true });
-  await app.fill(page, { ...app.BRIEF, Prompt: "a red ball" });
+  await app.fill(page, { ...app.BRIEF, Prompt: "a red ball", Seed: 1 });
   await prompt.evaluate((box) => {
     globalThis.seen = new Set();
     setInterval(() => globalThis.seen.add(box.value), 1);

@@ -92,7 +92,7 @@ test("M1: on a turned and mirrored picture, the preview, the drawn mask and the 
   await page.getByLabel("Feather").fill("0");
   await expectAccessible(page);
 
-  await generate(page, { Width: 48, Height: 32, Frames: 1, Prompt: "a blue ball at night" });
+  await generate(page, { Width: 48, Height: 32, Frames: 1, Seed: 1, Prompt: "a blue ball at night" });
   // An MP4 has its colour at half size, so only brightness shows the mask's exact edge.
   const luma = (frame) =>
     picture(48, 32, (x, y) => [colourAt(frame, x, y).reduce((total, value, c) => total + value * BT709[c], 0), 0, 0]);

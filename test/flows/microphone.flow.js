@@ -5,7 +5,7 @@ import { openBrowser, serve } from "../support/browser";
 import { readMp4, readSound } from "../support/ffmpeg";
 import { STARTER } from "../support/files";
 import { correlation, loudness, mouthOpening } from "../support/sound";
-import { choose, downloadBy, expectAccessible, galleryOf, openStudio, POLL, press } from "../support/studio";
+import { choose, downloadBy, expectAccessible, fill, galleryOf, openStudio, POLL, press } from "../support/studio";
 import { SPEECH } from "../support/talk-cases";
 
 let browser, host;
@@ -33,6 +33,7 @@ async function download(page) {
 test("the microphone's speech plays as it is made, with the lag shown, and ends as a clip in the gallery", async () => {
   const { page, origin } = await openTalker();
   await page.getByText("Microphone", { exact: true }).click();
+  await fill(page, { Seed: 1 });
   await browser.grantPermissions([], { origin });
   await press(page, "Generate");
   await page.getByRole("alert").getByText("may not use the microphone").waitFor();

@@ -96,7 +96,7 @@ test("no prompt names anything but a plain file", async () => {
     expect(name).toMatch(/^[^./\\:\0]+\.mp4$/);
     expect([basename(name), Buffer.byteLength(name) < 255]).toEqual([name, true]);
   });
-  await fc.assert(property);
+  await fc.assert(property, { seed: 1 });
 });
 
 test("eight prompts read each weight of the text encoder once, and get what each gets alone", async () => {

@@ -70,6 +70,7 @@ test("distances are exact, and a feather goes outward only", () => {
         expect([share === 1, share === 0]).toEqual([nearest(i) === 0, nearest(i) >= 3]),
       );
     }),
+    { seed: 1 },
   );
 });
 
@@ -96,6 +97,7 @@ test("a point of the preview leads back to the source's pixel that is shown ther
       expect(alpha === 255).toBe(u > 0 && u < 1 && v > 0 && v < 1);
       if (alpha) expect(Math.hypot(red + 0.5 - 200 * u, green + 0.5 - 120 * v)).toBeLessThan(1.5);
     }),
+    { seed: 1 },
   );
 });
 
@@ -110,6 +112,7 @@ test("at any two rates, shown frames are evenly spaced from the first made frame
       places.forEach((place, n) => expect(place).toBeCloseTo((n * made) / shown, 9));
       expect(places.at(-1) + made / shown).toBeGreaterThan(frames - 1);
     }),
+    { seed: 1 },
   );
 });
 

@@ -52,6 +52,7 @@ test("segments cover any length exactly, each within the model's longest, and th
         storyboard: { segments },
       });
     }),
+    { seed: 1 },
   );
 });
 
