@@ -11,6 +11,8 @@ import { hashFile } from "./files";
 import { summarize, type Packs } from "./library";
 
 const IMMUTABLE = "public, max-age=31536000, immutable";
+/** Above the minute for which proxies commonly keep a connection, or they would send on one that is being closed. */
+const IDLE_CONNECTION_MS = 75_000;
 const PACK_FILE = /^\/models\/([^/]+)\/(manifest\.json|blobs\/([0-9a-f]{64}))$/;
 /** Plain names only, so that no path can leave the app's folder. */
 const APP_FILE = /^(\/\w[\w.-]*)+$/;
@@ -127,7 +129,7 @@ async function route(request: IncomingMessage, response: ServerResponse, options
 }
 
 export async function startHost(options: HostOptions, port = 0, address = "127.0.0.1"): Promise<Host> {
-  const server = createServer((request, response) => {
+  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MS }, (request, response) => {
     route(request, response, options).catch((error: unknown) => {
       options.onError(new Error(`${request.url}: ${messageOf(error)}`));
       refuse(response, 500);

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
-import { get } from "node:http";
+import { Agent, get } from "node:http";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { APP_FOLDER } from "../../server/files";
 import { startHost } from "../../server/host";
@@ -47,6 +48,19 @@ test("200 range downloads that are open at once each get their own bytes", async
   for (const [index, [reply]] of (await Promise.all(starts.map(open))).entries())
     expect(Buffer.concat(await reply.toArray()).equals(bytes.subarray(starts[index]))).toBe(true);
 });
+
+test("an idle connection outlasts Node's default of five seconds, so that a proxy can use it again", async () => {
+  const agent = new Agent({ keepAlive: true });
+  const connection = async () => {
+    const [reply] = await once(get(host.url + BLOB, { agent }), "response");
+    const { socket } = reply;
+    await reply.toArray();
+    return socket;
+  };
+  const first = await connection();
+  await sleep(7000);
+  expect((await connection()) === first).toBe(true);
+}, 30_000);
 
 test("a range past the end is 416, and a stale If-Range gets the whole blob", async () => {
   const past = await ask(BLOB, { range: `bytes=${blob.bytes}-` });
