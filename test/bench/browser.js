@@ -102,8 +102,9 @@ export async function editing({ scratch }) {
 /** The memory of the page and its workers at the end of a long job's second segment, and of later ones. */
 export function segments({ scratch }) {
   return withBrowser(scratch, async (open) => {
-    const request = { prompt: "a red ball", size: "256x256", frames: 125, steps: 1, seed: 1, backend: "wasm" };
-    return { bytesAfterSegment: (await (await open()).call("weighSegments", { request, at: [2, 6, 10] })).weights };
+    const request = { prompt: "a red ball", size: "256x256", frames: 485, steps: 1, seed: 1, backend: "wasm" };
+    const { weights } = await (await open()).call("weighSegments", { request, at: [2, 6, 10, 20, 30, 40] });
+    return { bytesAfterSegment: weights };
   });
 }
 
