@@ -23,7 +23,7 @@ const WEBGPU_OPTIONS: InferenceSession.SessionOptions = {
   extra: { session: { disable_cpu_ep_fallback: "1" } },
 };
 
-class OrtResident implements Resident {
+export class OrtResident implements Resident {
   constructor(
     readonly tensor: OrtTensor,
     private readonly gpu: Gpu | undefined,
@@ -81,11 +81,11 @@ export class OrtRuntime implements Runtime {
     const { gpu } = this;
     const session = await this.ort.InferenceSession.create(onnx, this.options);
     return {
-      async run(inputs: Bindings): Promise<Bindings> {
+      run: async (inputs: Bindings): Promise<Bindings> => {
         const feeds = session.inputNames.map((name) => [name, tensorOf(inputs, name)] as const);
         const running = session.run(Object.fromEntries(feeds)).catch(explainExhaustion);
         const outputs = Object.entries(await (gpu?.pace(running) ?? running));
-        return Object.fromEntries(outputs.map(([name, tensor]) => [name, new OrtResident(tensor, gpu)]));
+        return Object.fromEntries(outputs.map(([name, tensor]) => [name, this.hold(tensor)]));
       },
       dispose: () => session.release(),
     };
@@ -107,6 +107,10 @@ export class OrtRuntime implements Runtime {
 
   async idle(): Promise<void> {
     await this.gpu?.finish(Promise.resolve());
+  }
+
+  protected hold(output: OrtTensor): Resident {
+    return new OrtResident(output, this.gpu);
   }
 
   private own(buffer: GPUBuffer, dataType: ReturnType<typeof typeOf>, dims: Shape): Resident {
