@@ -9,6 +9,8 @@ import type { FromExecutor, News, ToExecutor } from "./messages";
 
 /** This file is in the same folder once it is bundled. */
 const SCRIPT = fileURLToPath(new URL(/* @vite-ignore */ "executor.js", import.meta.url));
+/** With its usual few megabytes of headroom, V8 collects the whole heap twice a second, on other workers' cores. */
+const NODE_FLAGS = ["--initial-old-space-size=128"];
 
 export class Executor {
   private child: ChildProcess | undefined;
@@ -20,7 +22,7 @@ export class Executor {
     onNews: (news: News) => void = () => undefined,
   ): Promise<unknown> {
     signal.throwIfAborted();
-    if (!this.child?.connected) this.child = fork(SCRIPT, { serialization: "advanced", execArgv: [] });
+    if (!this.child?.connected) this.child = fork(SCRIPT, { serialization: "advanced", execArgv: NODE_FLAGS });
     const { child } = this;
     const over = new AbortController();
     try {
