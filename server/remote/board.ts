@@ -119,9 +119,9 @@ export class Board {
     return (await this.redis.eval(CHANGE, 1, keyOf(id), id, ...flatten(fields))) === 1;
   }
 
-  /** Of several that finish one job, the first counts. */
-  async finish(id: string, record: JobRecord, outcome: JobOutcome): Promise<void> {
-    if (!(await this.change(id, { outcome }))) return;
+  /** Of several that finish one job, the first counts, and is told so. `fields` change with the outcome. */
+  async finish(id: string, record: JobRecord, outcome: JobOutcome, fields: Partial<JobRecord> = {}): Promise<boolean> {
+    if (!(await this.change(id, { ...fields, outcome }))) return false;
     const tally = `${queueName(record.stage, record.model)} ${stateOf({ ...record, outcome })}`;
     const seconds = (Date.now() - record.accepted) / 1000;
     await this.redis
@@ -129,6 +129,7 @@ export class Board {
       .hincrby(`${PREFIX}:finished`, tally, 1)
       .hincrbyfloat(`${PREFIX}:seconds`, tally, seconds)
       .exec();
+    return true;
   }
 
   /** By a queue's name, a space and a state. */

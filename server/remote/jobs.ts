@@ -9,14 +9,13 @@ import { Sha256, validate } from "../../src/core/validate";
 import { decodeBundle, encodeBundle } from "../../src/remote/bundle";
 import { weightsOf, type JobStatus } from "../../src/remote/protocol";
 import { Admission, type ServerLimits } from "./admission";
-import { HEARTBEAT_MS, queueName, stateOf, type Board, type JobRecord } from "./board";
+import { queueName, stateOf, type Board, type JobRecord } from "./board";
 import { Refusal } from "./refusal";
+import { Staffing } from "./staffing";
 import { checkTask, hasStage } from "./stage-inputs";
 import type { TensorStore } from "./tensor-store";
 import type { Caller } from "./tokens";
 
-/** Long enough for a worker to be started again. */
-const WORKERLESS_MS = 60_000;
 /** Those that are being read at once, and so held in memory. */
 const MOST_BODIES = 4;
 
@@ -34,8 +33,7 @@ export interface Submission {
 
 export class Jobs {
   private readonly admission: Admission;
-  /** By queue: from when to when this server has seen it without a worker. */
-  private readonly workerless = new Map<string, { since: number; until: number }>();
+  private readonly staffing: Staffing;
   private bytesInHand = 0;
 
   constructor(
@@ -45,6 +43,7 @@ export class Jobs {
     private readonly manifestOf: (model: string) => Promise<Manifest>,
   ) {
     this.admission = new Admission(board, limits);
+    this.staffing = new Staffing(board);
   }
 
   /** All that can be refused without the body is refused before it is read. */
@@ -78,7 +77,8 @@ export class Jobs {
           "over-limit",
           `this job is ${work} tokens times passes, and this token allows ${allowed?.work ?? 0}. Ask for a smaller or shorter clip.`,
         );
-      await this.demandWorker(queue, `no worker is running the ${stage} stage of ${model}.`);
+      if (!(await this.staffing.hasWorker(queue)))
+        throw new Refusal(503, "no-worker", `no worker is running the ${stage} stage of ${model}.`);
       return this.store.put(encodeBundle({ weights, task }));
     });
     const job = { owner: caller.id, model, stage, input };
@@ -88,16 +88,20 @@ export class Jobs {
 
   /** With `news`, it waits for a version above that one, until the signal fires. */
   async status(caller: Caller, id: string, news?: { after: number; signal: AbortSignal }): Promise<JobStatus> {
-    let record = await this.find(caller, id);
-    // A server may have stopped between writing the record and the queue.
-    if (!record.outcome && record.attempts === 0) await this.board.enqueue(id, record);
-    const look = async (): Promise<true | undefined> => {
-      await this.failIfAbandoned(id, record);
-      record = await this.find(caller, id);
-      return record.outcome || record.version > (news?.after ?? -1) ? true : undefined;
+    let looks = 0;
+    const look = async (): Promise<JobRecord | undefined> => {
+      const record = await this.find(caller, id);
+      if (record.outcome) return record;
+      // A server may have stopped between writing the record and the queue.
+      if (looks++ === 0 && record.attempts === 0) await this.board.enqueue(id, record);
+      if (!(await this.staffing.isAbandoned(queueName(record.stage, record.model))))
+        return record.version > (news?.after ?? -1) ? record : undefined;
+      const detail = `no worker has run the ${record.stage} stage of ${record.model} for a minute.`;
+      await this.end(id, record, "no-worker", detail);
+      return this.find(caller, id);
     };
-    await (news ? this.board.watch([id], news.signal, look) : look());
-    return statusOf(id, record);
+    const found = await (news ? this.board.watch([id], news.signal, look) : look());
+    return statusOf(id, found ?? (await this.find(caller, id)));
   }
 
   async result(caller: Caller, id: string): Promise<Bytes> {
@@ -144,30 +148,6 @@ export class Jobs {
       throw new Refusal(429, "over-limit", "the server is reading too many uploads.", 1);
     this.bytesInHand += bytes;
     return work().finally(() => (this.bytesInHand -= bytes));
-  }
-
-  /** After Redis has been away, a live worker needs a moment to be seen. */
-  private async demandWorker(queue: string, problem: string): Promise<void> {
-    const look = async (): Promise<true | undefined> => ((await this.board.workers(queue)) > 0 ? true : undefined);
-    if (!(await this.board.watch([], AbortSignal.timeout(2 * HEARTBEAT_MS), look)))
-      throw new Refusal(503, "no-worker", problem);
-  }
-
-  private async failIfAbandoned(id: string, record: JobRecord): Promise<void> {
-    const [queue, now] = [queueName(record.stage, record.model), Date.now()];
-    if (record.outcome) return;
-    if ((await this.board.workers(queue)) > 0) return void this.workerless.delete(queue);
-    // What was seen long ago says nothing of the time since.
-    const last = this.workerless.get(queue);
-    const since = last && now - last.until < WORKERLESS_MS ? last.since : now;
-    this.workerless.set(queue, { since, until: now });
-    if (now - since < WORKERLESS_MS) return;
-    await this.end(
-      id,
-      record,
-      "no-worker",
-      `no worker has run the ${record.stage} stage of ${record.model} for a minute.`,
-    );
   }
 }
 

@@ -1,7 +1,7 @@
 /** One worker's attempt at one job. */
 import { TabreelError, toTabreelError } from "../../src/core/errors";
 import { decodeBundle, encodeBundle } from "../../src/remote/bundle";
-import type { Board, JobRecord } from "../remote/board";
+import type { Board, JobOutcome, JobRecord } from "../remote/board";
 import type { TensorStore } from "../remote/tensor-store";
 import type { Executor } from "./executor";
 import type { Checkpoint, Hardware, Order } from "./messages";
@@ -18,7 +18,7 @@ export interface Workplace {
   pack: string;
 }
 
-async function run(place: Workplace, id: string, earlier: JobRecord, signal: AbortSignal): Promise<string> {
+async function run(place: Workplace, id: string, earlier: JobRecord, signal: AbortSignal): Promise<void> {
   const { board, store, hardware, executor, pack } = place;
   if (earlier.attempts - earlier.progressedAt >= MOST_LOSSES_IN_A_ROW)
     throw new TabreelError("failed", `${MOST_LOSSES_IN_A_ROW} workers in a row were lost in this job.`);
@@ -34,8 +34,13 @@ async function run(place: Workplace, id: string, earlier: JobRecord, signal: Abo
   if (record.step > 0 && !resume) await board.change(id, { resumedAfter: 0 });
   const order = { ...(decodeBundle(input) as Pick<Order, "weights" | "task">), hardware, pack, resume };
   const recorder = new Recorder(board, store, id, record);
-  const value = await executor.call({ order }, signal, (news) => recorder.note(news)).finally(() => recorder.close());
-  return store.put(encodeBundle(value));
+  let outcome: JobOutcome | undefined;
+  try {
+    const value = await executor.call({ order }, signal, (news) => recorder.note(news));
+    outcome = { result: await store.put(encodeBundle(value)) };
+  } finally {
+    await recorder.close(outcome);
+  }
 }
 
 /** Says how the job stands afterwards. One that is `unfinished` is for any worker to take again. */
@@ -52,7 +57,7 @@ export async function attempt(place: Workplace, id: string, leaving: AbortSignal
     })
     .catch(() => undefined);
   try {
-    await board.finish(id, record, { result: await run(place, id, record, AbortSignal.any([leaving, ended.signal])) });
+    await run(place, id, record, AbortSignal.any([leaving, ended.signal]));
     return "done";
   } catch (thrown) {
     if (ended.signal.aborted) return "cancelled";

@@ -1,7 +1,7 @@
 /** Puts a running job's progress and checkpoints where its caller and other workers find them. */
 import { sleep } from "../../src/net/download";
 import { encodeBundle } from "../../src/remote/bundle";
-import type { Board, JobRecord } from "../remote/board";
+import type { Board, JobOutcome, JobRecord } from "../remote/board";
 import type { TensorStore } from "../remote/tensor-store";
 import type { Checkpoint, News } from "./messages";
 
@@ -20,6 +20,7 @@ export class Recorder {
   /** The hash of the checkpoint that the job's record names. */
   private kept: string | undefined;
 
+  /** The start of the attempt has just been written, so the first news waits too. */
   constructor(
     private readonly board: Board,
     private readonly store: TensorStore,
@@ -27,6 +28,7 @@ export class Recorder {
     private readonly record: JobRecord,
   ) {
     this.kept = record.checkpoint;
+    this.writing = this.writeAll(sleep(MS_BETWEEN_WRITES, this.closing.signal));
   }
 
   note(news: News): void {
@@ -34,33 +36,37 @@ export class Recorder {
     this.writing ??= this.writeAll();
   }
 
-  /** Writes what is waiting at once. */
-  async close(): Promise<void> {
+  /** Writes what is waiting at once, in one change with the job's outcome if it has one. */
+  async close(outcome?: JobOutcome): Promise<void> {
     this.closing.abort();
     await this.writing;
+    await (outcome ? this.write(outcome) : this.write().catch(() => undefined));
   }
 
-  private async writeAll(): Promise<void> {
-    while (this.unwritten) {
-      const news = this.unwritten;
-      this.unwritten = undefined;
-      await this.write(news).catch(() => undefined);
-      await sleep(MS_BETWEEN_WRITES, this.closing.signal);
+  private async writeAll(pause?: Promise<void>): Promise<void> {
+    const { signal } = this.closing;
+    await pause;
+    while (this.unwritten && !signal.aborted) {
+      await this.write().catch(() => undefined);
+      await sleep(MS_BETWEEN_WRITES, signal);
     }
     this.writing = undefined;
   }
 
   /** A checkpoint that is not kept costs only time. */
-  private async write({ checkpoint, progress }: Unwritten): Promise<void> {
+  private async write(outcome?: JobOutcome): Promise<void> {
     const { board, store, id, record, kept } = this;
+    const { checkpoint, progress } = this.unwritten ?? {};
+    this.unwritten = undefined;
     // The id keeps two equal jobs from deleting each other's.
     const hash = checkpoint && (await store.put(encodeBundle({ id, ...checkpoint })).catch(() => undefined));
-    if (!hash) {
-      if (progress) await board.change(id, { progress });
-      return;
-    }
-    const fields = { checkpoint: hash, step: checkpoint.state.step, progressedAt: record.attempts };
-    const isCurrent = await board.change(id, { ...fields, ...(progress && { progress }) });
+    if (!hash && !progress && !outcome) return;
+    const fields = {
+      ...(progress && { progress }),
+      ...(hash && { checkpoint: hash, step: checkpoint.state.step, progressedAt: record.attempts }),
+    };
+    const isCurrent = await (outcome ? board.finish(id, record, outcome, fields) : board.change(id, fields));
+    if (!hash) return;
     const spent = isCurrent ? kept : hash;
     if (isCurrent) this.kept = hash;
     if (spent && spent !== this.kept) await store.discard(spent);

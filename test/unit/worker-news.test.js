@@ -11,7 +11,10 @@ let changes, stored, board, store, recorder;
 beforeEach(() => {
   vi.useFakeTimers();
   [changes, stored] = [[], new Set()];
-  board = { change: async (_, fields) => changes.push(fields) > 0 };
+  board = {
+    change: async (_, fields) => changes.push(fields) > 0,
+    finish: async (_, __, outcome, fields) => changes.push({ ...fields, outcome }) > 0,
+  };
   store = {
     async put(bytes) {
       const hash = `step ${decodeBundle(bytes).state.step}`;
@@ -24,23 +27,37 @@ beforeEach(() => {
 });
 afterEach(() => vi.useRealTimers());
 
-test("a job that ends between two writes still reports its last progress and step", async () => {
+test.each([
+  ["is handed back", undefined],
+  ["ends", { result: "latents" }],
+])("a job that %s between two writes reports its last progress and step in one change", async (_, outcome) => {
   for (const news of [progress("loading", 1), progress("running", 4), checkpoint(1), progress("running", 8)])
     recorder.note(news);
-  await recorder.close();
-  expect(changes).toEqual([
-    progress("loading", 1),
-    { ...progress("running", 8), checkpoint: "step 1", step: 1, progressedAt: 1 },
-  ]);
+  await recorder.close(outcome);
+  expect(changes).toEqual([{ ...progress("running", 8), checkpoint: "step 1", step: 1, progressedAt: 1, outcome }]);
 });
 
-test("news that had to wait is written even if none follows it", async () => {
-  recorder.note(progress("loading", 8));
-  recorder.note(progress("running", 0));
-  await vi.advanceTimersByTimeAsync(499);
-  expect(changes).toEqual([progress("loading", 8)]);
-  await vi.advanceTimersByTimeAsync(1);
-  expect(changes).toEqual([progress("loading", 8), progress("running", 0)]);
+test("an outcome is written with no news too, and only its failure is the attempt's", async () => {
+  await recorder.close({ result: "latents" });
+  expect(changes).toEqual([{ outcome: { result: "latents" } }]);
+  board.change = board.finish = () => Promise.reject(new Error("away"));
+  recorder.note(progress("running", 8));
+  await expect(recorder.close()).resolves.toBeUndefined();
+  await expect(recorder.close({ result: "latents" })).rejects.toThrow("away");
+});
+
+test("news that had to wait is written even if none follows it, and news after a lull at once", async () => {
+  for (const news of [progress("loading", 8), progress("running", 0)]) {
+    recorder.note(news);
+    await vi.advanceTimersByTimeAsync(499);
+    expect(changes).toEqual([]);
+    await vi.advanceTimersByTimeAsync(1);
+    expect(changes.splice(0)).toEqual([news]);
+  }
+  await vi.advanceTimersByTimeAsync(500);
+  recorder.note(progress("running", 1));
+  await vi.advanceTimersByTimeAsync(0);
+  expect(changes).toEqual([progress("running", 1)]);
 });
 
 test("the store holds only the checkpoint that the record names, also after the job is over", async () => {
