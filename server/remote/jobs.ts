@@ -90,15 +90,10 @@ export class Jobs {
   async status(caller: Caller, id: string, news?: { after: number; signal: AbortSignal }): Promise<JobStatus> {
     let looks = 0;
     const look = async (): Promise<JobRecord | undefined> => {
-      const record = await this.find(caller, id);
-      if (record.outcome) return record;
+      const record = await this.findAndFailIfAbandoned(caller, id);
       // A server may have stopped between writing the record and the queue.
-      if (looks++ === 0 && record.attempts === 0) await this.board.enqueue(id, record);
-      if (!(await this.staffing.isAbandoned(queueName(record.stage, record.model))))
-        return record.version > (news?.after ?? -1) ? record : undefined;
-      const detail = `no worker has run the ${record.stage} stage of ${record.model} for a minute.`;
-      await this.end(id, record, "no-worker", detail);
-      return this.find(caller, id);
+      if (looks++ === 0 && stateOf(record) === "queued") await this.board.enqueue(id, record);
+      return record.outcome || record.version > (news?.after ?? -1) ? record : undefined;
     };
     const found = await (news ? this.board.watch([id], news.signal, look) : look());
     return statusOf(id, found ?? (await this.find(caller, id)));
@@ -135,6 +130,14 @@ export class Jobs {
     const record = await this.board.read(id);
     if (record?.owner === caller.id) return record;
     throw new Refusal(404, "invalid-request", "this token has no such job. It may have expired.");
+  }
+
+  private async findAndFailIfAbandoned(caller: Caller, id: string): Promise<JobRecord> {
+    const record = await this.find(caller, id);
+    const { outcome, stage, model } = record;
+    if (outcome || !(await this.staffing.isAbandoned(queueName(stage, model)))) return record;
+    await this.end(id, record, "no-worker", `no worker has run the ${stage} stage of ${model} for a minute.`);
+    return this.find(caller, id);
   }
 
   private async end(id: string, record: JobRecord, code: "cancelled" | "no-worker", detail: string): Promise<void> {

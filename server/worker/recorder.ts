@@ -28,7 +28,7 @@ export class Recorder {
     private readonly record: JobRecord,
   ) {
     this.kept = record.checkpoint;
-    this.writing = this.writeAll(sleep(MS_BETWEEN_WRITES, this.closing.signal));
+    this.writing = sleep(MS_BETWEEN_WRITES, this.closing.signal).then(() => this.writeAll());
   }
 
   note(news: News): void {
@@ -43,9 +43,8 @@ export class Recorder {
     await (outcome ? this.write(outcome) : this.write().catch(() => undefined));
   }
 
-  private async writeAll(pause?: Promise<void>): Promise<void> {
+  private async writeAll(): Promise<void> {
     const { signal } = this.closing;
-    await pause;
     while (this.unwritten && !signal.aborted) {
       await this.write().catch(() => undefined);
       await sleep(MS_BETWEEN_WRITES, signal);
