@@ -19,7 +19,7 @@
   };
 </script>
 
-<div class="stack">
+<div class="stack tight">
   {#if sources.start === "Picture"}
     <Slot
       label="First frame"
@@ -53,9 +53,3 @@
   {@render viewer()}
   {#if sources.shown}<Framing {sources} />{/if}
 </div>
-
-<style>
-  .stack {
-    gap: 0.5rem;
-  }
-</style>

@@ -22,7 +22,6 @@
   }
 
   .muted {
-    font-weight: 400;
     font-variant-numeric: tabular-nums;
   }
 </style>

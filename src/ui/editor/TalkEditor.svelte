@@ -21,7 +21,7 @@
   const { image, speech } = $derived(sources);
 </script>
 
-<div class="stack">
+<div class="stack tight">
   <Slot
     label="Portrait"
     takes="picture"
@@ -45,9 +45,3 @@
     </p>
   {/if}
 </div>
-
-<style>
-  .stack {
-    gap: 0.5rem;
-  }
-</style>

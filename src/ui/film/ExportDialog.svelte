@@ -163,10 +163,6 @@
 
   fieldset {
     gap: 0.6rem;
-    min-width: 0;
-    margin: 0;
-    padding: 0;
-    border: none;
   }
 
   hr {

@@ -54,7 +54,7 @@
     {const first = $derived(shots.find(({ clip }) => clip))}
     <li class="card">
       <a href="#films/{film.id}">
-        <span class="picture">
+        <span class="picture media-box">
           {#if first?.clip}<ClipFrame clip={first.clip} time={first.span.start + 0.001} />{:else}<Film />{/if}
         </span>
         <strong class="one-line" dir="auto">{title}</strong>
@@ -93,11 +93,7 @@
   }
 
   .picture {
-    position: relative;
-    display: grid;
-    place-items: center;
     aspect-ratio: 16 / 9;
-    overflow: hidden;
     border-radius: 4px;
     font-size: 1.5rem;
     color: var(--muted);
@@ -105,11 +101,7 @@
   }
 
   .empty {
-    display: grid;
-    gap: 0.4rem;
-    justify-items: center;
     padding-block: 4rem;
-    text-align: center;
   }
 
   .empty p {

@@ -32,7 +32,7 @@
 
 <Slot label="Music" takes="sound" files={music && [music]} onfiles={(files) => take("music", files?.[0])} />
 {#if music}
-  <div class="fields pairs">
+  <div class="fields two-columns">
     <label class="field">
       Music from (s)
       <input
@@ -80,9 +80,3 @@
     onchoose={(captionPosition) => onchange({ captionPosition })}
   />
 </div>
-
-<style>
-  .pairs {
-    grid-template-columns: 1fr 1fr;
-  }
-</style>

@@ -113,7 +113,7 @@
 {#if shot.isStale}
   <p class="note">This take no longer goes on from the end of the shot before. Generate a new one, or make it a cut.</p>
 {/if}
-<div class="fields">
+<div class="fields hide-if-empty">
   {#if hasLength}
     <label class="field">
       Seconds
@@ -161,12 +161,8 @@
 </div>
 
 <style>
-  .fields:not(:has(*)) {
-    display: none;
-  }
-
   [aria-disabled="true"] {
-    opacity: 0.45;
+    cursor: pointer;
   }
 
   textarea {

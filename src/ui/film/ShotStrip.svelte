@@ -61,7 +61,7 @@
         {#if shot.transition === "fade"}<Blend role="img" aria-label="Cross-fades in" />{/if}
         {#if shot.transition === "continue"}<Link role="img" aria-label="Goes on from the shot before" />{/if}
         <button aria-current={isSelected} onclick={() => onselect(index)}>
-          <span class="picture">
+          <span class="picture media-box">
             {#if shot.clip && isNear[shot.id]}<ClipFrame clip={shot.clip} time={shot.span.start + 0.001} />{/if}
             {#if status}<span class={["status", { warns: shot.isStale || status === "Failed" }]}>{status}</span>{/if}
           </span>
@@ -94,8 +94,6 @@
   ol {
     position: relative;
     flex: 0 1 auto;
-    margin: 0;
-    padding: 0;
     overflow-x: auto;
     color: var(--muted);
   }
@@ -119,12 +117,8 @@
   }
 
   .picture {
-    position: relative;
-    display: grid;
-    place-items: center;
     height: clamp(3rem, 6.5dvh, 5rem);
     margin-bottom: 0.15rem;
-    overflow: hidden;
     border-radius: 4px;
     background: var(--note);
   }

@@ -44,13 +44,13 @@
   }
 </script>
 
-<dialog aria-label="Clip" {onclose} {onkeydown} onclick={closeOutside} bind:this={dialog}>
+<dialog class="card" aria-label="Clip" {onclose} {onkeydown} onclick={closeOutside} bind:this={dialog}>
   <div class="top">
-    <button class="icon" aria-label="Newer" title="Newer (←)" aria-disabled={index === 0} onclick={() => onstep(-1)}>
+    <button class="icon borderless" aria-label="Newer" title="Newer (←)" aria-disabled={index === 0} onclick={() => onstep(-1)}>
       <ChevronLeft />
     </button>
     <button
-      class="icon"
+      class="icon borderless"
       aria-label="Older"
       title="Older (→)"
       aria-disabled={index === count - 1}
@@ -59,11 +59,11 @@
       <ChevronRight />
     </button>
     <p class="muted" aria-live="polite">{(index + 1).toLocaleString("en")} of {count.toLocaleString("en")}</p>
-    <button class="icon" aria-label="Favourite" title="Favourite" aria-pressed={isFavourite} onclick={onfavourite}>
+    <button class="icon borderless" aria-label="Favourite" title="Favourite" aria-pressed={isFavourite} onclick={onfavourite}>
       <Star fill={isFavourite ? "currentColor" : "none"} />
     </button>
     <!-- svelte-ignore a11y_autofocus -->
-    <button class="icon" aria-label="Close" title="Close (Esc)" autofocus onclick={() => dialog.close()}><X /></button>
+    <button class="icon borderless" aria-label="Close" title="Close (Esc)" autofocus onclick={() => dialog.close()}><X /></button>
   </div>
   <div class="player">
     {#key clip}
@@ -107,11 +107,7 @@
     max-height: none;
     padding: 0;
     overflow: hidden;
-    border: 1px solid var(--line);
     border-radius: calc(var(--radius) + 6px);
-    color: inherit;
-    background: var(--card);
-    box-shadow: var(--shadow);
   }
 
   dialog[open] {
@@ -137,13 +133,11 @@
   }
 
   .icon {
-    border-color: transparent;
     font-size: 1rem;
   }
 
   [aria-disabled="true"] {
     opacity: 0.35;
-    cursor: default;
   }
 
   [aria-pressed="true"] {
@@ -198,14 +192,9 @@
     display: grid;
     grid-template-columns: max-content minmax(0, 1fr);
     gap: 0.35rem 1.25rem;
-    margin: 0;
     padding-top: 1rem;
     border-top: 1px solid var(--line);
     font-size: 0.8125rem;
-  }
-
-  dd {
-    margin: 0;
   }
 
   @media (max-width: 52rem) {

@@ -136,8 +136,6 @@
     grid-template-columns: repeat(auto-fill, minmax(16rem, 1fr));
     gap: 0.5rem 0.25rem;
     margin: 0 -6px;
-    padding: 0;
-    list-style: none;
   }
 
   button,

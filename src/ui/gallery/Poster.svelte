@@ -35,9 +35,9 @@
   }
 </script>
 
-<span class="poster" {@attach watchNearness((near) => (isNear = near))}>
+<span class="poster media-box" {@attach watchNearness((near) => (isNear = near))}>
   {#if isBroken}
-    <span class="broken"><VideoOff /> This browser cannot play it</span>
+    <span class="broken empty"><VideoOff /> This browser cannot play it</span>
   {:else if isNear}
     <video
       class={{ fills }}
@@ -57,11 +57,7 @@
 
 <style>
   .poster {
-    position: relative;
-    display: grid;
-    place-items: center;
     aspect-ratio: var(--poster-shape);
-    overflow: hidden;
     border-radius: var(--radius);
     font-size: 0.75rem;
     color: #fff;
@@ -80,11 +76,8 @@
   }
 
   .broken {
-    display: grid;
     gap: 0.3rem;
-    justify-items: center;
     padding: 0.5rem;
-    text-align: center;
     color: #a5a5b0;
   }
 

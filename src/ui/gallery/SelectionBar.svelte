@@ -32,7 +32,7 @@
 
 <div class="card" role="group" aria-label="Selection">
   <div class="count">
-    <button class="icon" aria-label="Clear the selection" title="Clear the selection (Esc)" onclick={onclear}>
+    <button class="icon borderless" aria-label="Clear the selection" title="Clear the selection (Esc)" onclick={onclear}>
       <X />
     </button>
     <p aria-live="polite">
@@ -81,15 +81,6 @@
 
   p {
     flex: auto;
-  }
-
-  .icon {
-    border-color: transparent;
-  }
-
-  [aria-disabled="true"] {
-    opacity: 0.45;
-    cursor: default;
   }
 
   @media (max-width: 36rem) {

@@ -140,7 +140,6 @@
   }
 
   h1 {
-    margin: 0;
     font-size: 1.6rem;
   }
 
@@ -153,7 +152,6 @@
 
   main :global(table) {
     border-collapse: collapse;
-    font-size: 0.875rem;
     font-variant-numeric: tabular-nums;
   }
 

@@ -24,11 +24,6 @@
     white-space: pre-line;
   }
 
-  a,
-  summary {
-    color: inherit;
-  }
-
   a {
     font-weight: 550;
   }

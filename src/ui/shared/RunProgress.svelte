@@ -73,8 +73,6 @@
     display: grid;
     grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr));
     gap: 0.4rem 0.75rem;
-    margin: 0;
-    padding: 0;
     font-size: 0.8125rem;
   }
 

@@ -37,7 +37,7 @@
   }
 </script>
 
-<div class="screen">
+<div class="screen media-box">
   {#if run?.clip}
     <video
       aria-label={titleOf(run.clip.settings)}
@@ -92,17 +92,13 @@
 
 <style>
   .screen {
-    position: relative;
-    display: grid;
-    place-items: center;
     aspect-ratio: 16 / 10;
-    overflow: hidden;
     border-radius: var(--radius);
     color: #a8a3ad;
     background: var(--screen);
   }
 
-  video,
+  .screen > :global(video),
   canvas {
     position: absolute;
     width: 100%;

@@ -22,11 +22,3 @@
   onended={next}
   {@attach pointAt(playing)}
 ></video>
-
-<style>
-  video {
-    position: absolute;
-    width: 100%;
-    height: 100%;
-  }
-</style>

@@ -37,11 +37,3 @@
 {:else}
   <Segments segments={segments.map(({ video }) => video)} {autoplay} {muted} />
 {/if}
-
-<style>
-  video {
-    position: absolute;
-    width: 100%;
-    height: 100%;
-  }
-</style>

@@ -8,11 +8,11 @@
   const installs = $derived(studio.installs.all);
 </script>
 
-<aside class="stack" aria-label="Activity">
+<aside class="stack hide-if-empty" aria-label="Activity">
   {#if installs.length > 0}
     <ul class="cards" aria-label="Installs">
       {#each installs as install (install.id)}
-        <li class="card stack">
+        <li class="card stack tight">
           <p><strong>Installing {install.title}</strong></p>
           <InstallStatus {studio} {install} />
         </li>
@@ -26,13 +26,5 @@
   aside {
     gap: 0.6rem;
     padding: 0.85rem;
-  }
-
-  aside:not(:has(*)) {
-    display: none;
-  }
-
-  li {
-    gap: 0.5rem;
   }
 </style>

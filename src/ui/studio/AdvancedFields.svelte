@@ -9,7 +9,7 @@
 </script>
 
 <div class="stack">
-  <div class="fields">
+  <div class="fields two-columns">
     {#if hasSize}
       <label class="field">Width <input type="number" bind:value={fields.width} /></label>
       <label class="field">Height <input type="number" bind:value={fields.height} /></label>
@@ -59,7 +59,7 @@
       </select>
     </div>
   {/if}
-  <div class="fields">
+  <div class="fields two-columns">
     <div class="field">
       <label for="backend">Run on</label>
       <select id="backend" bind:value={preferences.backend}>
@@ -93,10 +93,6 @@
 </div>
 
 <style>
-  .fields {
-    grid-template-columns: 1fr 1fr;
-  }
-
   .stack {
     gap: 0.6rem;
     margin-top: 0.25rem;

@@ -33,7 +33,7 @@
 {#if checking}
   {const { done, total, cancel } = $derived(checking)}
   {const share = $derived(Math.floor((100 * done) / total))}
-  <div class="card stack">
+  <div class="card stack tight">
     <p {id}>Checked {done.toLocaleString("en")} of {total.toLocaleString("en")} rows…</p>
     <span role="progressbar" aria-labelledby={id} aria-valuenow={share}><span style:width="{share}%"></span></span>
     <button class="small" onclick={cancel}>Cancel the batch</button>
@@ -42,10 +42,10 @@
 
 {#if reading}
   {const { fileName, notes, encoding, readAs } = $derived(reading)}
-  <div class="note stack" role="group" aria-label="Notes on the batch">
+  <div class="note stack tight" role="group" aria-label="Notes on the batch">
     <div class="bar">
       <strong class="one-line">{fileName}</strong>
-      <button class="icon" aria-label="Hide the notes" onclick={() => (studio.batches.reading = undefined)}>
+      <button class="icon borderless" aria-label="Hide the notes" onclick={() => (studio.batches.reading = undefined)}>
         <X />
       </button>
     </div>
@@ -70,15 +70,6 @@
 {/if}
 
 <style>
-  .stack {
-    gap: 0.5rem;
-  }
-
-  .icon {
-    border-color: transparent;
-    background: none;
-  }
-
   form select {
     flex-basis: 100%;
   }

@@ -68,8 +68,6 @@
 <style>
   figure {
     min-width: 0;
-    margin: 0;
-    font-size: 0.875rem;
   }
 
   div {

@@ -138,13 +138,6 @@
     overflow-wrap: anywhere;
   }
 
-  fieldset {
-    min-width: 0;
-    margin: 0;
-    padding: 0;
-    border: 0;
-  }
-
   progress {
     width: 100%;
   }

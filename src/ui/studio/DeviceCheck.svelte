@@ -120,16 +120,6 @@
     position: absolute;
   }
 
-  [aria-disabled="true"] {
-    opacity: 0.45;
-    cursor: default;
-  }
-
-  dl {
-    margin: 0;
-    font-size: 0.875rem;
-  }
-
   dl > div {
     display: flex;
     flex-wrap: wrap;
@@ -147,7 +137,6 @@
     display: grid;
     flex: 1 1 18rem;
     gap: 0.25rem;
-    margin: 0;
   }
 
   dd p {

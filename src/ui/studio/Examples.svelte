@@ -35,7 +35,6 @@
     margin: -4px;
     padding: 4px 2rem 4px 4px;
     overflow-x: auto;
-    list-style: none;
     mask-image: linear-gradient(to left, transparent, black 2rem);
     scrollbar-width: none;
   }

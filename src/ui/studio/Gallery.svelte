@@ -247,11 +247,8 @@
   }
 
   .empty {
-    display: grid;
     gap: 0.75rem;
-    justify-items: center;
     padding-block: 6rem;
-    text-align: center;
   }
 
   .empty > :global(svg) {

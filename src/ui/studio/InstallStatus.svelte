@@ -34,9 +34,3 @@
     onconfirm={() => studio.attempt(() => studio.cancelInstall(id))}
   />
 </div>
-
-<style>
-  a {
-    color: inherit;
-  }
-</style>

@@ -14,7 +14,7 @@
   }
 </script>
 
-<div class="stack" role="group" aria-labelledby="loras">
+<div class="stack tight" role="group" aria-labelledby="loras">
   <div class="bar">
     <p><strong id="loras">LoRAs</strong> <span class="muted">{draft.loras.length > 0 ? "" : "None"}</span></p>
     <div class="buttons">
@@ -42,7 +42,6 @@
 
 <style>
   .stack {
-    gap: 0.5rem;
     overflow-wrap: anywhere;
   }
 

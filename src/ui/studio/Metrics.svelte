@@ -85,7 +85,6 @@
     display: flex;
     flex-wrap: wrap;
     gap: 0 1.5rem;
-    margin: 0;
   }
 
   .bar > dl {
@@ -93,7 +92,6 @@
   }
 
   dd {
-    margin: 0;
     font-weight: 600;
   }
 

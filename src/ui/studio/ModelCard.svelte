@@ -73,7 +73,7 @@
       <button class="small" onclick={singleClick(() => deleting?.abort())}>Keep it</button>
     </div>
   {:else}
-    <div class="buttons">
+    <div class="buttons hide-if-empty">
       {#if !ready && !unavailable}
         <button
           class="small primary"
@@ -104,7 +104,6 @@
   }
 
   h4 {
-    margin: 0;
     font-size: 1rem;
   }
 
@@ -130,7 +129,6 @@
 
   .description {
     flex-grow: 1;
-    font-size: 0.875rem;
   }
 
   .facts {
@@ -138,9 +136,5 @@
     gap: 0.2rem;
     padding-top: 0.6rem;
     border-top: 1px solid var(--line);
-  }
-
-  .buttons:not(:has(*)) {
-    display: none;
   }
 </style>

@@ -18,7 +18,7 @@
     {/if}
   </p>
 {:else if manifest.demo}
-  <div class="note stack">
+  <div class="note stack tight">
     <p>{manifest.description}</p>
     <dl>
       {#each Object.entries(manifest.demo.words) as [kind, words] (kind)}
@@ -37,22 +37,13 @@
 {/if}
 
 <style>
-  .stack {
-    gap: 0.5rem;
-  }
-
   dl {
     display: grid;
     grid-template-columns: auto 1fr;
     gap: 0 1rem;
-    margin: 0;
   }
 
   dt {
     color: var(--muted);
-  }
-
-  dd {
-    margin: 0;
   }
 </style>

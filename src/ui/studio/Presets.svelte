@@ -64,9 +64,3 @@
     ></textarea>
   </div>
 {/if}
-
-<style>
-  .muted {
-    font-weight: 400;
-  }
-</style>

@@ -65,7 +65,7 @@
 {#if studio.keeper.unsaved}<UnsavedClip {studio} clip={studio.keeper.unsaved.clip} />{/if}
 <BatchStatus {studio} />
 {#if jobs.length > 0}
-  <div class="stack" bind:this={panel}>
+  <div class="stack tight" bind:this={panel}>
     <div class="heading">
       <h2 id="queue">Queue</h2>
       <p class="muted">{summary}</p>
@@ -122,10 +122,6 @@
 {/if}
 
 <style>
-  .stack {
-    gap: 0.5rem;
-  }
-
   .heading {
     display: flex;
     flex-wrap: wrap;
@@ -138,8 +134,6 @@
   }
 
   ol {
-    margin: 0;
     padding: 0;
-    list-style: none;
   }
 </style>

@@ -58,11 +58,7 @@
 
 <style>
   .empty {
-    display: grid;
-    gap: 0.4rem;
-    justify-items: center;
     padding: 1.5rem;
-    text-align: center;
   }
 
   .empty :global(svg.lucide) {

@@ -76,7 +76,7 @@
   <Header {page} usesServers={!!(studio.connections.remote ?? studio.connections.endpoint)} />
   <Toast {studio} isOverStage={isWorkspace} />
   <main class={{ stack: !isWorkspace }}>
-    <div class="stack notices">
+    <div class="stack notices hide-if-empty">
       {#if updates.waiting}
         <div class="card bar">
           <p>A new version of Tabreel is ready.{studio.runningId ? " You can update when the queue is done." : ""}</p>
@@ -155,10 +155,6 @@
 
   .fills .notices {
     padding: 0.6rem 1rem;
-  }
-
-  .notices:not(:has(*)) {
-    display: none;
   }
 
   @media (min-width: 52rem) {

@@ -262,11 +262,4 @@
   .progress:not(:has(*)) {
     position: absolute;
   }
-
-  fieldset {
-    min-width: 0;
-    margin: 0;
-    padding: 0;
-    border: 0;
-  }
 </style>

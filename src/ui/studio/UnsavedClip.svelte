@@ -18,7 +18,7 @@
 
 <svelte:window onbeforeunload={(event) => event.preventDefault()} />
 
-<div class="error stack" role="group" aria-label="Unsaved clip">
+<div class="error stack tight" role="group" aria-label="Unsaved clip">
   <p>
     <strong>{title} is not saved.</strong>
     <a href="#storage">Free some space</a> and save it again, or download it.
@@ -36,13 +36,3 @@
     />
   </div>
 </div>
-
-<style>
-  .stack {
-    gap: 0.5rem;
-  }
-
-  a {
-    color: inherit;
-  }
-</style>

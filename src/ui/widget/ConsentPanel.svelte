@@ -22,9 +22,3 @@
     <button onclick={() => answer(false)}>Not now</button>
   </div>
 </section>
-
-<style>
-  .buttons > * {
-    flex-grow: 1;
-  }
-</style>

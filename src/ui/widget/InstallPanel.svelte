@@ -39,9 +39,3 @@
     </div>
   </section>
 {/if}
-
-<style>
-  .buttons > * {
-    flex-grow: 1;
-  }
-</style>

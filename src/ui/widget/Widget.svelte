@@ -140,7 +140,7 @@
           </div>
         {/if}
         {#if takesInputs}<SourceFields {sources} {manifest} size={frameSize} showsSource={false} />{/if}
-        <div class="fields">
+        <div class="fields hide-if-empty">
           {#if !locks.model && offered.length > 1}
             <div class="field">
               <label for="model">Model</label>
@@ -219,16 +219,11 @@
     outline: none;
   }
 
-  .fields:not(:has(*)) {
-    display: none;
+  .controls > :global(section .buttons > *) {
+    flex-grow: 1;
   }
 
   .fields {
     grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr));
-  }
-
-  [aria-disabled="true"] {
-    opacity: 0.45;
-    cursor: default;
   }
 </style>

@@ -37,9 +37,3 @@
     <code>{isOwners ? error.message : details}</code>
   </details>
 </div>
-
-<style>
-  summary {
-    color: inherit;
-  }
-</style>
