@@ -1,12 +1,11 @@
 <!-- The pictures or the clip to start from, and what is done with them. -->
 <script lang="ts">
-  import type { Snippet } from "svelte";
   import Choice from "../shared/Choice.svelte";
   import Framing from "./Framing.svelte";
   import Slot from "./Slot.svelte";
   import { TASKS, type Sources, type Task } from "./sources.svelte";
 
-  const { sources, viewer }: { sources: Sources; viewer: Snippet } = $props();
+  const { sources }: { sources: Sources } = $props();
   const { doing } = $derived(sources);
 
   const HINTS: Record<Task, string> = {
@@ -50,6 +49,5 @@
       onfiles={(files) => (sources.references = files)}
     />
   {/if}
-  {@render viewer()}
   {#if sources.shown}<Framing {sources} />{/if}
 </div>

@@ -1,6 +1,5 @@
 <!-- All that an audio-driven model takes: a portrait, and speech. -->
 <script lang="ts">
-  import type { Snippet } from "svelte";
   import type { Manifest } from "../../index";
   import { DEFAULT_MAX_LAG } from "../../request/schema";
   import Choice from "../shared/Choice.svelte";
@@ -13,11 +12,10 @@
   interface Props {
     sources: Sources;
     manifest: Manifest | undefined;
-    viewer: Snippet;
     offersMicrophone: boolean;
   }
 
-  const { sources, manifest, viewer, offersMicrophone }: Props = $props();
+  const { sources, manifest, offersMicrophone }: Props = $props();
   const { image, speech } = $derived(sources);
 </script>
 
@@ -29,10 +27,7 @@
     none={manifest?.parts.portrait ? "The model's own" : "None"}
     onfiles={(files) => sources.usePicture("image", files)}
   />
-  {#if image && manifest}
-    {@render viewer()}
-    <Framing {sources} />
-  {/if}
+  {#if image && manifest}<Framing {sources} />{/if}
   {#if offersMicrophone}
     <Choice label="Speech from" options={VOICES} value={speech.from} onchoose={(from) => (speech.from = from)} />
   {/if}

@@ -23,10 +23,10 @@
     manifest: Manifest;
     size: Size | undefined;
     /** False if the page has an Undo of its own, which takes in these edits. */
-    hasUndo?: boolean;
+    hasUndo: boolean;
   }
 
-  const { sources, files, manifest, size, hasUndo = true }: Props = $props();
+  const { sources, files, manifest, size, hasUndo }: Props = $props();
 
   /** Each move of a drag draws all of these pixels again. */
   const MAX_SIDE = 576;

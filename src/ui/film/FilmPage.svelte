@@ -202,7 +202,7 @@
       {/if}
     </div>
     {#if panel === "This shot" && hasForm}
-      {#if !continues}<div class="stack"><SourceFields {sources} {manifest} {size} showsSource={false} /></div>{/if}
+      {#if !continues}<div class="stack"><SourceFields {sources} {manifest} /></div>{/if}
       <div class="stack">
         <ModelFields {studio} {draft} hasSize={false}><Offers {studio} {draft} {offers} /></ModelFields>
       </div>

@@ -10,7 +10,7 @@
     clips: readonly SavedClip[];
     favourites: ReadonlySet<string>;
     /** The titles of the films that use a clip. */
-    usedBy?: ((id: string) => string[]) | undefined;
+    usedBy: (id: string) => string[];
     onclose: (isConfirmed: boolean) => unknown;
   }
 
@@ -18,7 +18,7 @@
   const isOne = $derived(clips.length === 1);
   const count = $derived(countOf(clips.length, "clip"));
   const liked = $derived(clips.filter(({ id }) => favourites.has(id)).length);
-  const films = $derived([...new Set(clips.flatMap(({ id }) => usedBy?.(id) ?? []))].map(quote));
+  const films = $derived([...new Set(clips.flatMap(({ id }) => usedBy(id)))].map(quote));
 </script>
 
 <ConfirmDialog question="Delete {isOne ? 'this clip' : count}?" answer="Delete {count}" {onclose}>

@@ -16,7 +16,7 @@
     favourites: ReadonlySet<string>;
     isZipping: boolean;
     onfavourite: Handler;
-    onaddtofilm: Handler | undefined;
+    onaddtofilm: Handler;
     ondownload: Handler;
     ondelete: Handler;
     onclear: () => void;
@@ -45,9 +45,7 @@
     <button class="small" aria-pressed={areFavourites} onclick={() => onfavourite(clips)}>
       <Star fill={areFavourites ? "currentColor" : "none"} /> Favourite
     </button>
-    {#if onaddtofilm}
-      <button class="small" onclick={() => onaddtofilm(clips)}><Clapperboard /> Add to film</button>
-    {/if}
+    <button class="small" onclick={() => onaddtofilm(clips)}><Clapperboard /> Add to film</button>
     <button class="small" aria-disabled={isZipping} onclick={() => ondownload(clips)}>
       <Download />
       {isZipping ? "Zipping…" : "Download zip"}

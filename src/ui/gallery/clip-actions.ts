@@ -29,10 +29,7 @@ export interface ClipAction {
   run: Handler;
 }
 
-/** What can be done with one clip: each action that has a handler. */
-export function clipActions(handlers: Record<keyof typeof ACTIONS, Handler | undefined>): ClipAction[] {
-  return Object.entries(ACTIONS).flatMap(([name, action]) => {
-    const run = handlers[name as keyof typeof ACTIONS];
-    return run ? { ...action, run } : [];
-  });
+/** What can be done with one clip. */
+export function clipActions(handlers: Record<keyof typeof ACTIONS, Handler>): ClipAction[] {
+  return Object.entries(ACTIONS).map(([name, action]) => ({ ...action, run: handlers[name as keyof typeof ACTIONS] }));
 }

@@ -4,7 +4,7 @@
 
   interface Props {
     label: string;
-    question?: string;
+    question: string;
     /** What would follow. */
     detail?: string;
     /** The words on the button that goes ahead. */
@@ -12,9 +12,8 @@
     onconfirm: () => unknown;
   }
 
-  const {
-    label,
-    question = `${label} this?`,
+  const { label,
+    question,
     detail = "This cannot be undone.",
     answer = `${label} for good`,
     onconfirm,

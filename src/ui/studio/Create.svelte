@@ -1,5 +1,6 @@
 <script lang="ts">
   import { untrack } from "svelte";
+  import type { Size } from "../../core/tensor";
   import type { Clip } from "../../index";
   import { familyOf, takes } from "../../models/families";
   import SourceFields from "../editor/SourceFields.svelte";
@@ -18,14 +19,14 @@
   import PlanSummary from "./PlanSummary.svelte";
   import Presets from "./Presets.svelte";
   import PromptBox from "./PromptBox.svelte";
-  import Result, { type OnExport } from "./Result.svelte";
+  import Result from "./Result.svelte";
   import type { Studio } from "./studio.svelte";
   import Workspace from "./Workspace.svelte";
 
   interface Props {
     studio: Studio;
     draft: Draft;
-    onexport: OnExport;
+    onexport: (clip: Clip, size?: Size) => void;
     onaddtofilm: (clip: Clip) => void;
   }
 
@@ -120,7 +121,7 @@
 
   {#snippet controls()}
     <div class="stack">
-      <SourceFields {sources} {manifest} size={draft.size} offersMicrophone showsSource={false} />
+      <SourceFields {sources} {manifest} offersMicrophone />
     </div>
     <div class="stack">
       <ModelFields {studio} {draft}>

@@ -25,11 +25,11 @@
     draft: Draft;
     onopen: (file: File) => unknown;
     onremake: (clip: SavedClip) => unknown;
-    onaddtofilm?: (clips: SavedClip[]) => unknown;
+    onaddtofilm: (clips: SavedClip[]) => unknown;
     /** Opens the export dialog. */
-    onexport?: (clip: SavedClip) => unknown;
+    onexport: (clip: SavedClip) => unknown;
     /** The titles of the films that use a clip. */
-    usedBy?: (id: string) => string[];
+    usedBy: (id: string) => string[];
   }
 
   const { studio, draft, onopen, onremake, onaddtofilm, onexport, usedBy }: Props = $props();
@@ -59,7 +59,7 @@
       vary: (clip) => studio.attempt(() => vary(clip)),
       extend: (clip) => startFrom(clip, "Extend"),
       edit: (clip) => startFrom(clip, "Inpaint"),
-      addToFilm: onaddtofilm && ((clip) => onaddtofilm([clip])),
+      addToFilm: (clip) => onaddtofilm([clip]),
       export: onexport,
       download: (clip) => studio.attempt(() => downloadClip(clip, draft.preferences)),
       delete: (clip) => (toDelete = [clip]),
@@ -230,7 +230,7 @@
     count={viewed.clips.length}
     {actions}
     isFavourite={favourites.has(clip.id)}
-    films={usedBy?.(clip.id) ?? []}
+    films={usedBy(clip.id)}
     onfavourite={() => toggleFavourite([clip])}
     onstep={step}
     onclose={closePlayer}

@@ -1,13 +1,8 @@
 <!-- This tab's latest job: its preview or its clip, its progress and its metrics. -->
-<script lang="ts" module>
-  import type { Size } from "../../core/tensor";
-  import type { Clip } from "../../index";
-
-  export type OnExport = (clip: Clip, size?: Size) => void;
-</script>
-
 <script lang="ts">
   import Clapperboard from "@lucide/svelte/icons/clapperboard";
+  import type { Size } from "../../core/tensor";
+  import type { Clip } from "../../index";
   import { singleClick } from "../shared/clicks";
   import RunProgress from "../shared/RunProgress.svelte";
   import Screen from "../shared/Screen.svelte";
@@ -19,7 +14,7 @@
     draft: Draft;
     /** False while the stage shows the source. A job's progress or failure shows all the same. */
     showsScreen: boolean;
-    onexport: OnExport;
+    onexport: (clip: Clip, size?: Size) => void;
     onaddtofilm: (clip: Clip) => void;
   }
 

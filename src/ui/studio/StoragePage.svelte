@@ -15,7 +15,7 @@
   interface Props {
     studio: Studio;
     /** The titles of the films that use a clip. */
-    usedBy?: (id: string) => string[];
+    usedBy: (id: string) => string[];
   }
 
   const { studio, usedBy }: Props = $props();

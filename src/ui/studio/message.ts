@@ -2,11 +2,12 @@ import type { TabreelError } from "../../index";
 import { listOf } from "../shared/wording";
 
 export interface Message {
-  text: string;
+  text?: string;
+  /** Shown in place of a text. */
+  error?: TabreelError;
   failed: boolean;
   /** A button beside the text, such as Undo. `run` never rejects, and replaces the message itself. */
   action?: { label: string; run: () => Promise<void> };
-  error?: TabreelError;
 }
 
 /** Such as "1 clip" or "1,000 clips". */

@@ -5,7 +5,6 @@ import { toTabreelError } from "../../index";
 import { parseRequest, randomSeed } from "../../request/schema";
 import { askToPersist } from "../shared/persist";
 import type { Run } from "../shared/run.svelte";
-import { withoutCommand } from "../shared/wording";
 import { Batches } from "./batches.svelte";
 import { ClipKeeper } from "./clip-keeper.svelte";
 import { Connections } from "./connections.svelte";
@@ -127,8 +126,7 @@ export class Studio {
 
   showError(thrown: unknown): void {
     logError("An action failed", thrown);
-    const error = toTabreelError(thrown);
-    this.message = { text: withoutCommand(error.message), failed: true, error };
+    this.message = { error: toTabreelError(thrown), failed: true };
   }
 
   /** Says what was done, with a button that undoes it. */

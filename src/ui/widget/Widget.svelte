@@ -139,7 +139,7 @@
             ></textarea>
           </div>
         {/if}
-        {#if takesInputs}<SourceFields {sources} {manifest} size={frameSize} showsSource={false} />{/if}
+        {#if takesInputs}<SourceFields {sources} {manifest} />{/if}
         <div class="fields hide-if-empty">
           {#if !locks.model && offered.length > 1}
             <div class="field">
