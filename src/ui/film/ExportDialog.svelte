@@ -52,7 +52,8 @@
     const film = { ...settings, omitPrompt, shots: shots.map(toExport) };
     playhead.isPlaying = false;
     fileName = `${stem}-${settings.size}.${settings.format === "png" ? "zip" : settings.format}`;
-    const started = (run = new ExportRun((signal) => studio.reel.exportFilm(film, { signal, backend, memory })));
+    const started = new ExportRun("An export", (signal) => studio.reel.exportFilm(film, { signal, backend, memory }));
+    run = started;
     await started.ended;
     if (started.result) saveFile(started.result.video, fileName);
   }
@@ -93,7 +94,7 @@
     <FinishFields {settings} {onchange} />
   </fieldset>
   <div class="stack foot">
-    {#if run?.status === "failed"}<ErrorNote error={run.error} />{/if}
+    {#if run?.status === "failed"}<ErrorNote error={run.failure} />{/if}
     <div role="status">
       {#each run?.notices ?? [] as notice (notice)}<p class="muted">{notice}</p>{/each}
     </div>

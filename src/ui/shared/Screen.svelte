@@ -56,7 +56,7 @@
         segments={run.finishedSegments}
         autoplay={!still}
         muted={run.isLive}
-        onplayed={(seconds) => run.played(seconds)}
+        onplayed={(seconds) => (run.playedSeconds = seconds)}
       />
     {:else}
       <Segments segments={run.finishedSegments.map(({ video }) => video)} autoplay={!still} />

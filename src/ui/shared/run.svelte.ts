@@ -1,23 +1,19 @@
-import { logError } from "../../core/debug-log";
 import type {
   Clip,
   EventOf,
   FinishedSegment,
   GenerateRequest,
-  Job,
   JobEvent,
   Metric,
   Picture,
   Stage,
   Tabreel,
-  TabreelError,
 } from "../../index";
-import { formatBytes, toTabreelError } from "../../index";
+import { formatBytes } from "../../index";
 import { isLive } from "../../request/inputs";
-import { explainError } from "./explain-error";
-import { stayAwake } from "./wake-lock";
+import { TrackedJob } from "./tracked-job.svelte";
 
-export type Phase = "download" | Stage;
+type Phase = "download" | Stage;
 
 export const PHASES: [Phase, name: string][] = [
   ["download", "Get the weights"],
@@ -30,14 +26,14 @@ export const PHASES: [Phase, name: string][] = [
   ["decode", "Decode"],
 ];
 
-export interface PhaseState {
+interface PhaseState {
   status: "waiting" | "running" | "done";
   share: number;
   detail: string;
 }
 
 const WAITING: PhaseState = { status: "waiting", share: 0, detail: "" };
-const OF_A_SEGMENT = { audio: WAITING, picture: WAITING, encode: WAITING, denoise: WAITING, decode: WAITING };
+const SEGMENT_PHASES = { audio: WAITING, picture: WAITING, encode: WAITING, denoise: WAITING, decode: WAITING };
 
 /** An hour of speech would have a hundred thousand. */
 const MAX_METRICS = 2000;
@@ -47,9 +43,8 @@ function done(detail: string): PhaseState {
 }
 
 /** One job, as the page shows it. */
-export class Run {
-  status = $state<"running" | "done" | "cancelled" | "failed">("running");
-  phases = $state<Record<Phase, PhaseState>>({ download: WAITING, enhance: WAITING, text: WAITING, ...OF_A_SEGMENT });
+export class Run extends TrackedJob<Clip> {
+  phases = $state<Record<Phase, PhaseState>>({ download: WAITING, enhance: WAITING, text: WAITING, ...SEGMENT_PHASES });
   /** Only in a clip of several. */
   segment = $state.raw<{ index: number; count: number }>();
   finishedSegments = $state.raw<FinishedSegment[]>([]);
@@ -58,33 +53,21 @@ export class Run {
   /** How far its segments have been played, which is where the whole clip goes on. */
   playedSeconds = 0;
   device = $state("");
-  /** Why it has not started, if another job is in its way. */
-  waiting = $state("");
-  notices = $state<string[]>([]);
   preview = $state.raw<{ step: number; picture: Picture; pictures: Picture[] }>();
-  clip = $state.raw<Clip>();
-  /** The failure, in the screen's words. */
-  error = $state("");
-  failure = $state.raw<TabreelError>();
-  paused = $state(false);
   secondsLeft = $state<number>();
   metrics = $state.raw<Metric[]>([]);
-  readonly job: Job<Clip>;
-  /** Never rejects. */
-  readonly ended: Promise<void>;
   private stagesSeen = $state.raw<Stage[]>([]);
-  private readonly abort = new AbortController();
 
   constructor(
     reel: Tabreel,
     readonly request: GenerateRequest,
   ) {
-    this.job = reel.generate(request, { signal: this.abort.signal });
-    stayAwake(this.abort.signal);
-    this.ended = this.follow().finally(() => {
-      this.abort.abort();
-      this.stopListening();
-    });
+    super("A job", (signal) => reel.generate(request, { signal }));
+    void this.ended.finally(() => this.stopListening());
+  }
+
+  get clip(): Clip | undefined {
+    return this.result;
   }
 
   get isLive(): boolean {
@@ -97,49 +80,20 @@ export class Run {
     return phase === "download" || phase === "denoise" || phase === "decode" || this.stagesSeen.includes(phase);
   }
 
-  played(seconds: number): void {
-    this.playedSeconds = seconds;
-  }
-
   /** What has been heard is still made. */
   stopListening(): void {
     const { audio } = this.request;
     if (audio instanceof MediaStream) for (const track of audio.getTracks()) track.stop();
   }
 
-  togglePause(): void {
-    if (this.paused) this.job.resume();
-    else this.job.pause();
-    this.paused = this.job.paused;
-  }
-
-  cancel(): void {
-    this.abort.abort();
-  }
-
-  private async follow(): Promise<void> {
-    for await (const event of this.job) this.show(event);
-    try {
-      this.clip = await this.job.result;
-      this.status = "done";
-    } catch (thrown) {
-      const error = toTabreelError(thrown);
-      this.status = error.code === "cancelled" ? "cancelled" : "failed";
-      if (this.status === "failed") logError("A job failed", error);
-      this.failure = error;
-      this.error = explainError(error).text;
-    }
-  }
-
-  private show(event: JobEvent): void {
+  protected override show(event: JobEvent): void {
     if (["download", "segment", "stage", "progress"].includes(event.type)) this.waiting = "";
     switch (event.type) {
       case "device":
         this.device = event.description;
         break;
       case "notice":
-        if (event.code === "waiting") this.waiting = event.message;
-        else if (!this.notices.includes(event.message)) this.notices.push(event.message);
+        super.show(event);
         break;
       case "download": {
         const { loaded, total } = event;
@@ -168,7 +122,7 @@ export class Run {
       case "segment": {
         const { index, start = 0, video } = event;
         this.segment = event;
-        if (event.status === "started") Object.assign(this.phases, OF_A_SEGMENT);
+        if (event.status === "started") Object.assign(this.phases, SEGMENT_PHASES);
         // After a retry, the finished segments are told of again.
         if (video && index > (this.finishedSegments.at(-1)?.index ?? -1))
           this.finishedSegments = [...this.finishedSegments, { index, start, video }];
@@ -189,12 +143,6 @@ export class Run {
         this.metrics = [...this.metrics.slice(-MAX_METRICS), metric];
         break;
       }
-      case "step":
-      case "text":
-      case "checked":
-      case "export":
-      case "item":
-        break;
     }
   }
 }

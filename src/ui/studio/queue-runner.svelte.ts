@@ -6,6 +6,7 @@ import { required } from "../../core/errors";
 import { formatBytes, TabreelError, type ErrorCode, type GenerateRequest } from "../../index";
 import { JOBS_AHEAD } from "../../request/batch/run";
 import { lockedNames, takeIfUnlocked, whenUnlocked } from "../../storage/locks";
+import { explainError } from "../shared/explain-error";
 import { Run } from "../shared/run.svelte";
 import type { ClipKeeper } from "./clip-keeper.svelte";
 import { BATCH_PREFIX, inputsToKeep, type QueuedJob } from "./gallery-store";
@@ -217,8 +218,9 @@ export class QueueRunner {
     await this.parts.keeper.keep({ ...run.clip, id, madeAt: Date.now(), ...kept, ...(name && { name }) });
   }
 
-  private async recordFailure(job: QueuedJob, { error, failure }: Run): Promise<void> {
+  private async recordFailure(job: QueuedJob, { failure }: Run): Promise<void> {
     const { queue } = this.parts;
+    const error = explainError(failure).text;
     if (++this.failuresInARow >= MAX_FAILURES_IN_A_ROW || SHARED_FAILURES.includes(failure?.code)) {
       this.failuresInARow = 0;
       await queue.stop(queue.jobs.filter((other) => !this.runs.has(other.id) && this.isWaiting(other)));
