@@ -40,7 +40,7 @@
   const seconds = $derived(timelineOf(shots).seconds);
   const playhead = new Playhead(() => seconds);
   const stem = $derived(stemOf(title));
-  const upscaler = $derived(settings.upscale ? missingHelper(studio.catalogue, "upscaling") : undefined);
+  const upscaler = $derived(settings.upscale ? missingHelper(studio.modelList.catalogue, "upscaling") : undefined);
   const install = $derived(upscaler && studio.installs.of(upscaler.id));
   let dialog: HTMLDialogElement;
   let run = $state.raw<ExportRun>();

@@ -50,12 +50,11 @@
   /** An install here starts no clip, as a take has to be asked for by its shot. */
   const offers = $derived(
     hasForm
-      ? offersFor(draft, studio.catalogue, outlook.lacksModel).map((offer) => ({ ...offer, request: undefined }))
+      ? offersFor(draft, studio.modelList.catalogue, outlook.lacksModel).map((offer) => ({ ...offer, request: undefined }))
       : [],
   );
-  const run = $derived(
-    shots.some(({ takes }) => takes.some(({ id }) => id === studio.runningId)) ? studio.run : undefined,
-  );
+  const isMakingTake = $derived(shots.some(({ takes }) => takes.some(({ id }) => id === studio.runner.runningId)));
+  const run = $derived(isMakingTake ? studio.runner.run : undefined);
 
   const playhead = new Playhead(() => editor.timeline.seconds);
   let panel = $state<"This shot" | "Whole film">("This shot");

@@ -26,7 +26,7 @@
 
   function remove({ id, job }: Take): void {
     editor.removeTake(shot, id);
-    if (job) void studio.attempt(() => studio.dequeue(id));
+    if (job) void studio.attempt(() => studio.queue.remove([job]));
   }
 </script>
 

@@ -27,8 +27,8 @@ export class Films {
   private isQueueing = $state(false);
   private readonly tabs = openFilmChannel();
   private readonly lookups: Lookups = $derived.by(() => ({
-    clips: new Map(this.studio.clips.map((clip) => [clip.id, clip])),
-    jobs: new Map(this.studio.queue.map((job) => [job.id, job])),
+    clips: new Map(this.studio.library.clips.map((clip) => [clip.id, clip])),
+    jobs: new Map(this.studio.queue.jobs.map((job) => [job.id, job])),
     lengthOf,
   }));
 

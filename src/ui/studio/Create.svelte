@@ -32,6 +32,7 @@
 
   const { studio, draft, onexport, onaddtofilm }: Props = $props();
   const { manifest, fields, sources, largeSize } = $derived(draft);
+  const { models, catalogue } = $derived(studio.modelList);
 
   const outlook = new Outlook(
     untrack(() => studio),
@@ -40,7 +41,7 @@
       return sources.isLive ? { ...draft.request, audio: new MediaStream() } : draft.request;
     },
   );
-  const offers = $derived(offersFor(draft, studio.catalogue, outlook.lacksModel));
+  const offers = $derived(offersFor(draft, catalogue, outlook.lacksModel));
   /** Otherwise the model sets the shape, and the sound the length. */
   const hasPresets = $derived(!manifest || !familyOf(manifest).timing);
   const laterSegments = $derived((outlook.plan?.segments ?? 1) - (sources.doing === "Extend" ? 2 : 1));
@@ -48,7 +49,7 @@
   const variations = $derived(hasPresets ? chosenVariations : 1);
 
   // The stage shows the source whenever that changes, and the result from Generate on.
-  let view = $state<"Source" | "Result">(untrack(() => (studio.queue.length > 0 ? "Result" : "Source")));
+  let view = $state<"Source" | "Result">(untrack(() => (studio.queue.jobs.length > 0 ? "Result" : "Source")));
   const showsSource = $derived(sources.shown && view === "Source");
   $effect(() => {
     void [sources.shown, sources.task, { ...sources.fields }];
@@ -63,7 +64,7 @@
 
   function submit(count = variations): void {
     void studio.attempt(async () => {
-      const started = sources.isLive ? studio.speak(draft.request) : studio.enqueue(draft.request, count);
+      const started = sources.isLive ? studio.runner.speak(draft.request) : studio.enqueue(draft.request, count);
       showResult();
       await started;
     });
@@ -73,7 +74,7 @@
     const before = draft.saved;
     Object.assign(fields, { prompt: example, originalPrompt: undefined, enhancedPrompt: undefined });
     const bytes =
-      outlook.downloadBytes ?? studio.models.find(({ id }) => id === draft.model)?.downloadBytes ?? Infinity;
+      outlook.downloadBytes ?? models.find(({ id }) => id === draft.model)?.downloadBytes ?? Infinity;
     if (!studio.connections.remote && bytes <= SMALL_DOWNLOAD_BYTES) submit(1);
     if (!["", ...all].includes(before.fields.prompt))
       studio.offerUndo("The example replaced your prompt.", () => draft.open(before));
@@ -82,7 +83,7 @@
 
 <Workspace {studio}>
   {#snippet switcher()}
-    {#if sources.shown && studio.run}
+    {#if sources.shown && studio.runner.run}
       <Choice label="Show" hidesLabel options={["Source", "Result"]} value={view} onchoose={(it) => (view = it)} />
     {/if}
   {/snippet}
@@ -129,7 +130,7 @@
       </ModelFields>
     </div>
     <div class="stack">
-      {#if manifest}<ModelNotes {manifest} catalogue={studio.catalogue} />{/if}
+      {#if manifest}<ModelNotes {manifest} catalogue={catalogue} />{/if}
       {#if takes(manifest, "prompt")}<LargerModel {studio} {draft} />{/if}
       <div class="bar">
         <p class="muted">Many prompts, as CSV or JSON</p>

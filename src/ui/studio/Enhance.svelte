@@ -15,8 +15,8 @@
   let abort: AbortController | undefined;
   let status = $state("");
   const { endpoint } = $derived(studio.connections);
-  const stored = $derived(studio.enhancer);
-  const missing = $derived((endpoint ?? stored) ? undefined : missingHelper(studio.catalogue, "enhancement"));
+  const stored = $derived(studio.modelList.enhancer);
+  const missing = $derived((endpoint ?? stored) ? undefined : missingHelper(studio.modelList.catalogue, "enhancement"));
   const installable = $derived(missing?.unavailable ? undefined : missing);
   let showsOffer = $state(false);
   const hint = $derived.by(() => {
@@ -56,7 +56,7 @@
       status = code === "cancelled" ? "" : explainError(thrown).text;
     }
     draft.isEnhancing = false;
-    await studio.refreshExtras();
+    await studio.modelList.refreshExtras();
   }
 
   async function install(entry: CatalogueEntry): Promise<void> {

@@ -33,19 +33,20 @@
   }
 
   const { studio, draft, onopen, onremake, onaddtofilm, onexport, usedBy }: Props = $props();
-  const { favourites } = $derived(studio.library);
+  const { library } = $derived(studio);
+  const { favourites } = $derived(library);
 
   const UNFILTERED = { query: "", period: ANY_TIME.label, onlyFavourites: false };
   let filters = $state({ ...UNFILTERED });
-  const periods = $derived(periodsOf(studio.clips, Date.now()));
+  const periods = $derived(periodsOf(library.clips, Date.now()));
   const found = $derived.by(() => {
     const period = periods.find(({ label }) => label === filters.period) ?? ANY_TIME;
-    return search(studio.clips, filters.query).filter(
+    return search(library.clips, filters.query).filter(
       ({ id, madeAt }) => isWithin(madeAt, period) && (!filters.onlyFavourites || favourites.has(id)),
     );
   });
 
-  const selection = new Selection(() => studio.clips);
+  const selection = new Selection(() => library.clips);
   /** The clip in the large player, among those that were found when it opened. */
   let viewed = $state.raw<{ clips: readonly SavedClip[]; index: number }>();
   let toDelete = $state.raw<SavedClip[]>();
@@ -85,7 +86,7 @@
 
   function toggleFavourite(clips: SavedClip[]): void {
     const isFavourite = !clips.every(({ id }) => favourites.has(id));
-    studio.library.setFavourite(clips, isFavourite).catch((error: unknown) => studio.showError(error));
+    library.setFavourite(clips, isFavourite).catch((error: unknown) => studio.showError(error));
   }
 
   async function zip(what: typeof zipping, save: () => Promise<void>): Promise<void> {
@@ -159,8 +160,8 @@
     <div class="heading">
       <h2 tabindex="-1" bind:this={heading}>Gallery</h2>
       <p class="muted" aria-live="polite">
-        {#if found.length < studio.clips.length}{found.length.toLocaleString("en")} of{/if}
-        {countOf(studio.clips.length, "clip")}
+        {#if found.length < library.clips.length}{found.length.toLocaleString("en")} of{/if}
+        {countOf(library.clips.length, "clip")}
       </p>
     </div>
     <div class="buttons">
@@ -174,7 +175,7 @@
     </div>
   </div>
 
-  {#if studio.clips.length === 0}
+  {#if library.clips.length === 0}
     <div class="empty">
       <Film />
       <p>Your clips are kept here, on this device.</p>

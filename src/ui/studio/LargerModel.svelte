@@ -11,7 +11,7 @@
   /** With less, much of its DiT is read again for each pass. */
   const GIGABYTES = 8;
 
-  const entry = $derived(studio.catalogue.find(({ id, unavailable }) => id === ID && !unavailable));
+  const entry = $derived(studio.modelList.catalogue.find(({ id, unavailable }) => id === ID && !unavailable));
   const hasRoom = $derived((draft.preferences.memory ?? 0) >= GIGABYTES);
   const isNews = $derived(entry && !draft.model.startsWith(ID));
   const estimate = $derived(isNews && hasRoom ? studio.estimates.of(ID, draft.preferences) : undefined);

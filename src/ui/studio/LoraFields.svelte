@@ -5,7 +5,8 @@
   import type { Studio } from "./studio.svelte";
 
   const { studio, draft }: { studio: Studio; draft: Draft } = $props();
-  const unused = $derived(studio.loras.filter(({ sha256 }) => !draft.loras.some((used) => used.sha256 === sha256)));
+  const stored = $derived(studio.modelList.loras);
+  const unused = $derived(stored.filter(({ sha256 }) => !draft.loras.some((used) => used.sha256 === sha256)));
 
   function add(files: File[]): Promise<void> {
     return studio.attempt(async () => {
@@ -25,7 +26,7 @@
     </div>
   </div>
   {#each draft.loras as lora, index (index)}
-    {const words = $derived(studio.loras.find(({ sha256 }) => sha256 === lora.sha256)?.triggerWords)}
+    {const words = $derived(stored.find(({ sha256 }) => sha256 === lora.sha256)?.triggerWords)}
     <div class="card bar">
       <Slider
         label={lora.name}

@@ -40,7 +40,7 @@
       } catch (error) {
         if (!signal.aborted) throw error;
       } finally {
-        await studio.refreshModels();
+        await studio.modelList.refresh();
         deleting = undefined;
       }
     });

@@ -26,7 +26,7 @@
     value={draft.model}
     onchange={({ currentTarget }) => studio.attempt(() => draft.choose(currentTarget.value))}
   >
-    {#each studio.models as { id, title, downloadBytes } (id)}
+    {#each studio.modelList.models as { id, title, downloadBytes } (id)}
       <option value={id}>{title} · {formatBytes(downloadBytes)}</option>
     {/each}
   </select>

@@ -16,11 +16,11 @@
 
   const groups = $derived(
     ["Video models", "Helpers", "Demos", "Not offered here"]
-      .map((name) => ({ name, entries: studio.catalogue.filter((entry) => groupOf(entry) === name) }))
+      .map((name) => ({ name, entries: studio.modelList.catalogue.filter((entry) => groupOf(entry) === name) }))
       .filter(({ entries }) => entries.length > 0),
   );
 
-  onMount(() => void studio.refreshModels());
+  onMount(() => void studio.modelList.refresh());
 </script>
 
 <p class="muted">

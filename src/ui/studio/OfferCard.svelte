@@ -26,7 +26,7 @@
   const isUnderWay = $derived(missing.every(({ id }) => studio.installs.of(id)?.status === "running"));
   const timed = $derived(missing.find(({ size, unavailable }) => size && !unavailable));
   const estimate = $derived(timed && studio.estimates.of(timed.id, draft.preferences));
-  const others = $derived(studio.models.filter(({ id }) => id !== draft.model).map(({ title }) => title));
+  const others = $derived(studio.modelList.models.filter(({ id }) => id !== draft.model).map(({ title }) => title));
   const label = $derived(`${missing.length === 0 ? "Switch" : "Install"}${next ? ` and ${next}` : ""}`);
   let isBusy = $state(false);
 

@@ -9,6 +9,7 @@
   import UnsavedClip from "./UnsavedClip.svelte";
 
   const { studio }: { studio: Studio } = $props();
+  const { queue, runner } = $derived(studio);
 
   /** A batch can have 10,000 jobs. */
   const FIRST_ROWS = 10;
@@ -16,10 +17,10 @@
   let rows = $state(FIRST_ROWS);
   let panel = $state<HTMLElement>();
 
-  const jobs = $derived(studio.queue.filter(({ id }) => id !== studio.runningId));
+  const jobs = $derived(queue.jobs.filter(({ id }) => id !== runner.runningId));
   const failed = $derived(jobs.filter(({ error }) => error).length);
   const stopped = $derived(jobs.filter(({ stopped }) => stopped).length);
-  const unstarted = $derived(jobs.filter(({ id, error, stopped }) => error ?? stopped ?? !studio.runner.runs.has(id)));
+  const unstarted = $derived(jobs.filter(({ id, error, stopped }) => error ?? stopped ?? !runner.runs.has(id)));
   const started = $derived(jobs.length - unstarted.length);
   const summary = $derived(
     Object.entries({ "more under way": started, waiting: unstarted.length - failed - stopped, stopped, failed })
@@ -32,7 +33,7 @@
   /** The ends wrap round, so that the button is never disabled under the keyboard's focus. */
   async function move(index: number, by: number, button: HTMLElement): Promise<void> {
     const other = unstarted.at((unstarted.indexOf(jobs[index]) + by) % unstarted.length);
-    if (other) await studio.jobs.swap(jobs[index].id, other.id);
+    if (other) await queue.swap(jobs[index].id, other.id);
     await tick();
     if (button.isConnected) button.focus();
     else await change(tick());
@@ -56,9 +57,9 @@
   }
 
   async function clear(): Promise<void> {
-    const all = studio.queue;
-    await studio.jobs.remove(all);
-    studio.offerUndo(`Removed ${countOf(all.length, "job")}.`, () => studio.jobs.add(all, "first"));
+    const all = queue.jobs;
+    await queue.remove(all);
+    studio.offerUndo(`Removed ${countOf(all.length, "job")}.`, () => queue.add(all, "first"));
   }
 </script>
 
@@ -70,25 +71,25 @@
       <h2 id="queue">Queue</h2>
       <p class="muted">{summary}</p>
     </div>
-    {#if !studio.jobs.isStored}
+    {#if !queue.isStored}
       <p class="note">The browser did not store the latest changes to the queue, so a reload would lose them.</p>
     {/if}
     {#if failed > 0 && stopped > 0}
       <p class="note">A job failed, and the others were stopped. Mend the cause, and then retry them all.</p>
     {/if}
-    {#if studio.activity}<p class="muted">{studio.activity}</p>{/if}
-    {#if studio.queue.length > 1}
+    {#if runner.activity}<p class="muted">{runner.activity}</p>{/if}
+    {#if queue.jobs.length > 1}
       <div class="buttons">
-        {#if failed + stopped < studio.queue.length}
-          <button class="small" onclick={singleClick(() => change(studio.jobs.stop(studio.queue)))}>Stop all</button>
+        {#if failed + stopped < queue.jobs.length}
+          <button class="small" onclick={singleClick(() => change(queue.stop(queue.jobs)))}>Stop all</button>
         {/if}
         {#if failed > 0}
-          <button class="small" onclick={singleClick(() => change(studio.jobs.resume(jobs)))}>Retry all</button>
+          <button class="small" onclick={singleClick(() => change(queue.resume(jobs)))}>Retry all</button>
         {/if}
         {#if stopped > 0}
           <button
             class="small"
-            onclick={singleClick(() => change(studio.jobs.resume(jobs.filter((job) => job.stopped))))}
+            onclick={singleClick(() => change(queue.resume(jobs.filter((job) => job.stopped))))}
           >
             {failed > 0 ? "Start the rest" : "Start all"}
           </button>
@@ -97,7 +98,7 @@
           label="Clear"
           question="Clear the queue?"
           detail="This removes every job, and ends any that is running. Finished clips stay in the gallery."
-          answer="Remove {countOf(studio.queue.length, 'job')}"
+          answer="Remove {countOf(queue.jobs.length, 'job')}"
           onconfirm={() => change(clear())}
         />
       </div>
@@ -108,8 +109,8 @@
           {studio}
           {job}
           onmove={unstarted.length > 1 ? (by, button) => move(index, by, button) : undefined}
-          onretry={() => change(studio.retry(job.id), index)}
-          onremove={() => change(studio.dequeue(job.id), index)}
+          onretry={() => change(queue.resume([job]), index)}
+          onremove={() => change(queue.remove([job]), index)}
         />
       {/each}
     </ol>

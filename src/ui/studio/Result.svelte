@@ -19,7 +19,7 @@
   }
 
   const { studio, draft, showsScreen, onexport, onaddtofilm }: Props = $props();
-  const { run } = $derived(studio);
+  const { run } = $derived(studio.runner);
   let showsMetrics = $state(false);
 </script>
 

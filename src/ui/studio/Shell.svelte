@@ -78,9 +78,10 @@
   <main class={{ stack: !isWorkspace }}>
     <div class="stack notices hide-if-empty">
       {#if updates.waiting}
+        {const isBusy = $derived(!!studio.runner.runningId)}
         <div class="card bar">
-          <p>A new version of Tabreel is ready.{studio.runningId ? " You can update when the queue is done." : ""}</p>
-          <button class="small" disabled={!!studio.runningId} onclick={() => updates.apply()}>Update</button>
+          <p>A new version of Tabreel is ready.{isBusy ? " You can update when the queue is done." : ""}</p>
+          <button class="small" disabled={isBusy} onclick={() => updates.apply()}>Update</button>
         </div>
       {/if}
       <StorageNotice />

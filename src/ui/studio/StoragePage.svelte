@@ -19,7 +19,7 @@
   }
 
   const { studio, usedBy }: Props = $props();
-  const { reel, library } = $derived(studio);
+  const { reel, library, modelList } = $derived(studio);
 
   let report = $state.raw<StorageReport>();
   let persisted = $state<boolean>();
@@ -71,7 +71,7 @@
 
   async function weigh(): Promise<void> {
     report = await reel.storage();
-    await studio.refreshModels();
+    await modelList.refresh();
     persisted = await isPersistent();
   }
 
@@ -104,7 +104,7 @@
   // The starter, or an install in another tab, may finish while this page is open.
   let weighedBytes: number | undefined;
   $effect(() => {
-    const bytes = sum(studio.catalogue.map(({ storedBytes }) => storedBytes));
+    const bytes = sum(modelList.catalogue.map(({ storedBytes }) => storedBytes));
     if (busy || bytes === weighedBytes) return;
     weighedBytes = bytes;
     reel.storage().then((latest) => busy ?? (report = latest), logged("The storage was not weighed"));
@@ -175,11 +175,11 @@
           <div>
             <p>Clips</p>
             <p class="muted">
-              {sizeOf(studio.clips)} · {studio.clips.length} in the gallery, kept until you delete them
+              {sizeOf(library.clips)} · {library.clips.length} in the gallery, kept until you delete them
             </p>
           </div>
-          {#if studio.clips.length > 0}
-            <button class="small" aria-haspopup="dialog" onclick={() => (toDelete = studio.clips)}>Delete all</button>
+          {#if library.clips.length > 0}
+            <button class="small" aria-haspopup="dialog" onclick={() => (toDelete = library.clips)}>Delete all</button>
           {/if}
         </li>
         {#if library.deleted.length > 0}
@@ -200,7 +200,7 @@
             </div>
           </li>
         {/if}
-        {#each studio.loras as { name, sha256, bytes } (sha256)}
+        {#each modelList.loras as { name, sha256, bytes } (sha256)}
           <li class="card bar">
             <div>
               <p class="one-line">{name}</p>

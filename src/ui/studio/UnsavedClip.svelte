@@ -26,7 +26,7 @@
   </p>
   <div class="buttons">
     <button class="small" onclick={singleClick(() => studio.keeper.saveAgain())}>Save again</button>
-    <button class="small" onclick={() => saveFile(clip.video, fileNameOf(clip, studio.run?.request))}>Download</button>
+    <button class="small" onclick={() => saveFile(clip.video, fileNameOf(clip, studio.runner.run?.request))}>Download</button>
     <ConfirmButton
       label="Give it up"
       question="Give up this clip?"

@@ -40,7 +40,7 @@
   function use({ id, title }: ModelSummary, notes: string[]): Promise<void> {
     close();
     return studio.attempt(async () => {
-      await studio.refreshModels();
+      await studio.modelList.refresh();
       await draft.choose(id);
       location.hash = "create";
       return [`${title} is imported.`, ...notes].join(" ");
@@ -55,5 +55,5 @@
   </div>
 {/if}
 {#each waiting.slice(0, 1) as first (first)}
-  <CheckpointImport reel={studio.reel} models={studio.models} {...first} onimported={use} onclose={close} />
+  <CheckpointImport reel={studio.reel} models={studio.modelList.models} {...first} onimported={use} onclose={close} />
 {/each}

@@ -13,13 +13,13 @@ import type { Library } from "./library.svelte";
 
 interface Parts {
   library: Library;
-  jobs: JobQueue;
+  queue: JobQueue;
   message: Message | undefined;
 }
 
 /** One file that cannot be read must not cost the rest their backup. */
 export async function exportLibrary(studio: Parts): Promise<Blob> {
-  const { library, jobs } = studio;
+  const { library, queue } = studio;
   const archive: Archive = { clips: [], queue: [], favourites: [...library.favourites], films: [] };
   const leftOut: string[] = [];
   for (const clip of library.clips) {
@@ -33,8 +33,8 @@ export async function exportLibrary(studio: Parts): Promise<Blob> {
     }
   }
   const unreadable = new Set<Blob>();
-  for (const file of blobsIn(jobs.jobs)) if (!(await canRead(file))) unreadable.add(file);
-  for (const job of jobs.jobs) {
+  for (const file of blobsIn(queue.jobs)) if (!(await canRead(file))) unreadable.add(file);
+  for (const job of queue.jobs) {
     if (blobsIn(job).some((file) => unreadable.has(file))) leftOut.push(`the job ${quote(titleOf(job.request))}`);
     else archive.queue.push(job);
   }
@@ -47,10 +47,10 @@ export async function exportLibrary(studio: Parts): Promise<Blob> {
   return zip;
 }
 
-export async function importLibrary({ library, jobs }: Parts, zip: Blob): Promise<string> {
-  const { clips, queue, favourites, films } = await readArchive(zip);
+export async function importLibrary({ library, queue }: Parts, zip: Blob): Promise<string> {
+  const { clips, queue: jobs, favourites, films } = await readArchive(zip);
   const newClips = without(clips, library.clips);
-  const newJobs = without(queue, [...library.clips, ...jobs.jobs]);
+  const newJobs = without(jobs, [...library.clips, ...queue.jobs]);
   const bytes = sum(blobsIn(newClips).map(({ size }) => size));
   const liked = newClips.filter(({ id }) => favourites.includes(id));
   await withRoomFor(bytes, "this library", async () => {
@@ -58,8 +58,8 @@ export async function importLibrary({ library, jobs }: Parts, zip: Blob): Promis
     if (liked.length > 0) await library.setFavourite(liked, true);
     await library.save(newClips);
   });
-  await jobs.remove(newClips);
-  await jobs.add(newJobs);
+  await queue.remove(newClips);
+  await queue.add(newJobs);
   const ofFilms = films.length > 0 ? `, ${await importFilms(films)} of ${films.length} films` : "";
-  return `Imported ${newClips.length} of ${clips.length} clips${ofFilms} and ${newJobs.length} of ${queue.length} queued jobs.`;
+  return `Imported ${newClips.length} of ${clips.length} clips${ofFilms} and ${newJobs.length} of ${jobs.length} queued jobs.`;
 }

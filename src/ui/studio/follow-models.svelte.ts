@@ -8,7 +8,7 @@ export function followModels(studio: Studio, draft: Draft): void {
   /** A clip's settings can name a model that was never listed. Only one that has left the list was deleted. */
   const everListed: string[] = [];
   $effect.pre(() => {
-    const { models, catalogue } = studio;
+    const { models, catalogue } = studio.modelList;
     // The site cannot be reached, and the studio keeps trying.
     if (models.length === 0) return;
     const { chosen, model: current } = draft;

@@ -41,6 +41,7 @@ export class JobQueue {
     });
   }
 
+  /** One that is running, in any tab, ends. */
   remove(jobs: readonly { id: string }[]): Promise<void> {
     return this.change((queue) => without(queue, jobs));
   }

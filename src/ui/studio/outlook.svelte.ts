@@ -13,9 +13,9 @@ export class Outlook {
   downloadBytes = $state<number>();
   private attempts = $state(0);
 
-  constructor(studio: Studio, request: () => GenerateRequest | undefined) {
+  constructor({ reel, connections, runner, modelList }: Studio, request: () => GenerateRequest | undefined) {
     const question = $derived.by(() => {
-      const causes = [studio.connections.remote, studio.connections.endpoint, this.attempts];
+      const causes = [connections.remote, connections.endpoint, this.attempts];
       try {
         return { causes, request: request() };
       } catch (error) {
@@ -28,7 +28,7 @@ export class Outlook {
     });
 
     // These change by themselves, and may change the answer. A refusal stands until the new one is there.
-    const inputs = $derived({ ...question, causes: [studio.runningId, studio.catalogue, studio.loras] });
+    const inputs = $derived({ ...question, causes: [runner.runningId, modelList.catalogue, modelList.loras] });
 
     $effect(() => {
       const { request } = inputs;
@@ -40,7 +40,7 @@ export class Outlook {
         if (isCurrent) Object.assign(this, { plan, refusal, lacksModel, downloadBytes: plan?.downloadBytes });
       };
       const timer = setTimeout(() => {
-        studio.reel.plan(request).then(show, (error: unknown) => show(undefined, toTabreelError(error)));
+        reel.plan(request).then(show, (error: unknown) => show(undefined, toTabreelError(error)));
       }, TYPING_PAUSE_MS);
       return () => {
         isCurrent = false;

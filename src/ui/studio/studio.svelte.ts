@@ -1,10 +1,9 @@
 import { logError } from "../../core/debug-log";
 import { range } from "../../core/tensor";
-import type { CatalogueEntry, GenerateRequest, MediaSource, ModelSummary, StoredLora, Tabreel } from "../../index";
+import type { GenerateRequest, MediaSource, StoredLora, Tabreel } from "../../index";
 import { toTabreelError } from "../../index";
 import { parseRequest, randomSeed } from "../../request/schema";
 import { askToPersist } from "../shared/persist";
-import type { Run } from "../shared/run.svelte";
 import { Batches } from "./batches.svelte";
 import { ClipKeeper } from "./clip-keeper.svelte";
 import { Connections } from "./connections.svelte";
@@ -26,28 +25,28 @@ const NO_MODELS: Message = {
 
 /** The studio's parts, and what the screens ask of them. */
 export class Studio {
+  readonly modelList: ModelList;
   readonly connections: Connections;
   readonly installs: Installs;
   readonly estimates: Estimates;
   readonly library = new Library();
-  readonly jobs = new JobQueue(() => this.isOpen && this.runner.follow());
+  readonly queue = new JobQueue(() => this.isOpen && this.runner.follow());
   readonly keeper = new ClipKeeper(this.library, (message) => (this.message = message));
   readonly runner: QueueRunner;
   readonly batches: Batches;
   /** The outcome of the user's last action, or of a failure to store something. */
   message = $state.raw<Message>();
 
-  private readonly modelList: ModelList;
   private isOpen = false;
   private hadModels = true;
 
   private constructor(readonly reel: Tabreel) {
-    const { jobs: queue, library, keeper } = this;
+    const { queue, library, keeper } = this;
     this.connections = new Connections(reel);
     this.estimates = new Estimates(reel);
     this.modelList = new ModelList(reel, (error) => this.explainNoModels(error));
     this.installs = new Installs(reel, {
-      refreshModels: () => this.refreshModels(),
+      refreshModels: () => this.modelList.refresh(),
       onEnded: () => this.runner.follow(),
       onInstalled: (title) => this.announce(`${title} is installed.`),
     });
@@ -59,58 +58,19 @@ export class Studio {
       installs: this.installs,
       // A job may have downloaded its model.
       onEnded: ({ request }) => {
-        if (this.catalogue.some(({ id, ready }) => id === request.model && !ready)) void this.refreshModels();
+        const { modelList } = this;
+        if (modelList.catalogue.some(({ id, ready }) => id === request.model && !ready)) void modelList.refresh();
       },
     });
   }
 
   static async open(reel: Tabreel): Promise<Studio> {
     const studio = new Studio(reel);
-    const { modelList, library, jobs, installs, runner } = studio;
-    await Promise.all([modelList.open(), library.open(), jobs.refresh(), installs.refresh()]);
+    const { modelList, library, queue, installs, runner } = studio;
+    await Promise.all([modelList.open(), library.open(), queue.refresh(), installs.refresh()]);
     studio.isOpen = true;
     runner.follow();
     return studio;
-  }
-
-  get models(): ModelSummary[] {
-    return this.modelList.models;
-  }
-
-  /** Empty until it has been read. */
-  get catalogue(): CatalogueEntry[] {
-    return this.modelList.catalogue;
-  }
-
-  get loras(): StoredLora[] {
-    return this.modelList.loras;
-  }
-
-  get enhancer(): ModelList["enhancer"] {
-    return this.modelList.enhancer;
-  }
-
-  /** The newest first. */
-  get clips(): SavedClip[] {
-    return this.library.clips;
-  }
-
-  get queue(): QueuedJob[] {
-    return this.jobs.jobs;
-  }
-
-  /** The job that the stage shows: the first that this tab is running, or else its latest. */
-  get run(): Run | undefined {
-    return this.runner.run;
-  }
-
-  get runningId(): string | undefined {
-    return this.runner.runningId;
-  }
-
-  /** What is being done ahead for the queue. */
-  get activity(): string {
-    return this.runner.activity;
   }
 
   /** Shows what an action returns, or why it failed. */
@@ -146,26 +106,13 @@ export class Studio {
       ...(needs.length > 0 && { needs }),
     }));
     askToPersist();
-    await this.jobs.add(jobs);
+    await this.queue.add(jobs);
     return jobs.map(({ id }) => id);
   }
 
   enqueueBatch(files: readonly File[], defaults: Partial<GenerateRequest>): Promise<string> {
     askToPersist();
     return this.batches.add(files, defaults);
-  }
-
-  speak(request: GenerateRequest): Promise<void> {
-    return this.runner.speak(request);
-  }
-
-  retry(id: string): Promise<void> {
-    return this.jobs.resume([{ id }]);
-  }
-
-  /** If it is running, in any tab, it ends. */
-  dequeue(id: string): Promise<void> {
-    return this.jobs.remove([{ id }]);
   }
 
   async addLora(file: MediaSource): Promise<StoredLora> {
@@ -176,7 +123,7 @@ export class Studio {
 
   /** The jobs that waited for it go with it. */
   async cancelInstall(id: string): Promise<void> {
-    await this.jobs.remove(this.queue.filter(({ needs }) => needs?.includes(id)));
+    await this.queue.remove(this.queue.jobs.filter(({ needs }) => needs?.includes(id)));
     await this.installs.discard(id);
   }
 
@@ -187,17 +134,9 @@ export class Studio {
 
   /** Whether a job with this model and prompt waits for an install. */
   isWaiting({ model, prompt }: GenerateRequest): boolean {
-    return this.queue.some(
+    return this.queue.jobs.some(
       (job) => this.awaitedBy(job) && job.request.model === model && job.request.prompt === prompt,
     );
-  }
-
-  refreshModels(): Promise<void> {
-    return this.modelList.refresh();
-  }
-
-  refreshExtras(): Promise<void> {
-    return this.modelList.refreshExtras();
   }
 
   async deleteClips(clips: readonly SavedClip[]): Promise<void> {
@@ -222,7 +161,7 @@ export class Studio {
   }
 
   private explainNoModels(error: unknown): void {
-    const hasModels = this.models.length > 0;
+    const hasModels = this.modelList.models.length > 0;
     if (!hasModels && this.hadModels) {
       if (error && toTabreelError(error).code !== "download-failed") this.showError(error);
       else this.message = NO_MODELS;
