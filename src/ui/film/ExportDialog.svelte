@@ -8,6 +8,7 @@
   import { singleClick } from "../shared/clicks";
   import ErrorNote from "../shared/ErrorNote.svelte";
   import { pointAt, saveFile } from "../shared/files";
+  import { formatSize } from "../shared/wording";
   import type { Draft } from "../studio/draft.svelte";
   import InstallStatus from "../studio/InstallStatus.svelte";
   import { missingHelper } from "../studio/model-choice";
@@ -38,6 +39,7 @@
   const { studio, draft, title, shots, settings, ownSize, children, onchange, onclose }: Props = $props();
 
   const seconds = $derived(timelineOf(shots).seconds);
+  const exportedSeconds = $derived(settings.pingPong ? 2 * seconds : seconds);
   const playhead = new Playhead(() => seconds);
   const stem = $derived(stemOf(title));
   const upscaler = $derived(settings.upscale ? missingHelper(studio.modelList.catalogue, "upscaling") : undefined);
@@ -108,9 +110,7 @@
         </div>
       {:else}
         <p class="muted">
-          {settings.size.replace("x", "×")} · {settings.fps} fps · {formatSeconds(
-            settings.pingPong ? 2 * seconds : seconds,
-          )}
+          {formatSize(settings.size)} · {settings.fps} fps · {formatSeconds(exportedSeconds)}
         </p>
       {/if}
       {#if run?.result}

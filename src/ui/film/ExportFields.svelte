@@ -3,9 +3,10 @@
   import { parseSize } from "../../request/film/schema";
   import Choice from "../shared/Choice.svelte";
   import { SHAPES } from "../shared/presets";
+  import Select from "../shared/Select.svelte";
+  import { formatSize } from "../shared/wording";
   import { presetOf, sizeWith } from "./export-settings";
   import type { ExportSettings } from "./film-store";
-  import Select from "./Select.svelte";
 
   interface Props {
     settings: ExportSettings;
@@ -35,7 +36,7 @@
     ["none", "Left out"],
   ] as const;
   const sizes = $derived([
-    ...(ownSize && !presetOf(ownSize) ? [[ownSize, ownSize.replace("x", "×")] as const] : []),
+    ...(ownSize && !presetOf(ownSize) ? [[ownSize, formatSize(ownSize)] as const] : []),
     ...(["480p", "720p", "1080p"] as const).map((quality) => [sizeWith(size, { quality }), quality] as const),
   ]);
 </script>
@@ -47,18 +48,17 @@
   onchoose={(shape) => onchange({ size: sizeWith(size, { shape }) })}
 />
 <div class="fields">
-  <Select label="Size" options={sizes} value={settings.size} onchoose={(size) => onchange({ size })} />
-  <Select label="Frame rate" options={RATES} value={settings.fps} onchoose={(fps) => onchange({ fps })} />
-  <Select label="Format" options={FORMATS} value={settings.format} onchoose={(format) => onchange({ format })} />
+  <Select label="Size" options={sizes} bind:value={() => settings.size, (size) => onchange({ size })} />
+  <Select label="Frame rate" options={RATES} bind:value={() => settings.fps, (fps) => onchange({ fps })} />
+  <Select label="Format" options={FORMATS} bind:value={() => settings.format, (format) => onchange({ format })} />
 </div>
 <div class="fields">
-  <Select label="Other shapes" options={FITS} value={settings.fit} onchoose={(fit) => onchange({ fit })} />
+  <Select label="Other shapes" options={FITS} bind:value={() => settings.fit, (fit) => onchange({ fit })} />
   {#if hasCaptions}
     <Select
       label="Captions"
       options={CAPTIONS}
-      value={settings.captions}
-      onchoose={(captions) => onchange({ captions })}
+      bind:value={() => settings.captions, (captions) => onchange({ captions })}
     />
   {/if}
 </div>

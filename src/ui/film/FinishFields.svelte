@@ -5,8 +5,8 @@
   import Slider from "../editor/Slider.svelte";
   import Slot from "../editor/Slot.svelte";
   import ErrorNote from "../shared/ErrorNote.svelte";
+  import Select from "../shared/Select.svelte";
   import type { ExportSettings } from "./film-store";
-  import Select from "./Select.svelte";
 
   const { settings, onchange }: { settings: ExportSettings; onchange: (change: Partial<ExportSettings>) => void } =
     $props();
@@ -69,14 +69,12 @@
     <Select
       label="Corner"
       options={named(LOGO_CORNERS)}
-      value={settings.logoCorner}
-      onchoose={(logoCorner) => onchange({ logoCorner })}
+      bind:value={() => settings.logoCorner, (logoCorner) => onchange({ logoCorner })}
     />
   {/if}
   <Select
     label="Captions at"
     options={named(CAPTION_POSITIONS)}
-    value={settings.captionPosition}
-    onchoose={(captionPosition) => onchange({ captionPosition })}
+    bind:value={() => settings.captionPosition, (captionPosition) => onchange({ captionPosition })}
   />
 </div>

@@ -5,7 +5,7 @@ import { RecordId, validate } from "../../core/validate";
 import { EXPORT_PRESETS } from "../../request/film/presets";
 import { CAPTION_POSITIONS, EXPORT_FORMATS, FILM_LIMITS, LOGO_CORNERS, TRANSITIONS } from "../../request/film/schema";
 import { deleteDocument, documentKeys, loadDocument, saveDocument } from "../studio/documents";
-import { OptionalFile, StoredDraft } from "../studio/draft-schema";
+import { OptionalFile, OptionalFiles, StoredDraft } from "../studio/draft-schema";
 
 export const FILM_FORMAT = 1;
 const PREFIX = "film/";
@@ -60,7 +60,7 @@ export const StoredFilm = v.object({
   title: v.string(),
   /** In milliseconds since 1970. */
   madeAt: v.number(),
-  references: v.optional(v.array(v.instance(Blob))),
+  references: OptionalFiles,
   settings: ExportSettings,
   shots: v.pipe(v.array(Shot), v.minLength(1), v.maxLength(FILM_LIMITS.shots)),
 });

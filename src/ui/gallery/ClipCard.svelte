@@ -3,6 +3,7 @@
   import { prefersReducedMotion } from "svelte/motion";
   import { singleClick } from "../shared/clicks";
   import { titleOf } from "../shared/files";
+  import { formatSize } from "../shared/wording";
   import type { SavedClip } from "../studio/gallery-store";
   import type { ClipAction } from "./clip-actions";
   import { formatMoment } from "./dates";
@@ -46,7 +47,7 @@
   <button class="open" onclick={onpress}>
     <Poster {clip} {isPlaying} />
     <span class="prompt" {id} dir="auto" title={clip.settings.prompt}>{titleOf(clip.settings)}</span>
-    <span class="muted one-line">{model} · {size.replace("x", "×")} · seed {seed}</span>
+    <span class="muted one-line">{model} · {formatSize(size)} · seed {seed}</span>
     <span class="muted one-line">{formatMoment(clip.madeAt)}{clip.name ? ` · ${clip.name}` : ""}</span>
   </button>
   <div class="controls">

@@ -1,5 +1,6 @@
 import { formatBytes } from "../../index";
 import { blobsIn } from "../../storage/blobs";
+import { formatSize } from "../shared/wording";
 import type { SavedClip } from "../studio/gallery-store";
 import { countOf } from "../studio/message";
 import { formatMoment } from "./dates";
@@ -36,7 +37,7 @@ export function factsOf(clip: SavedClip): Row[] {
   return given([
     ["Made", formatMoment(clip.madeAt)],
     ["Model", settings.model],
-    ["Size", settings.size.replace("x", "×")],
+    ["Size", formatSize(settings.size)],
     ["Frames", `${settings.frames}${settings.extend ? " more" : ""}`],
     ["Frame rate", settings.fps && `${settings.fps} fps`],
     ["Seed", settings.seed],

@@ -2,6 +2,7 @@
   import { formatBytes, formatDuration, toTabreelError, type GenerateRequest } from "../../index";
   import KernelTable, { giga } from "./KernelTable.svelte";
   import { benchmark, type BenchmarkReport } from "../../client/benchmark";
+  import { formatSize } from "./wording";
 
   let backend = $state<GenerateRequest["backend"]>("auto");
   let kernels = $state<NonNullable<GenerateRequest["kernels"]>>("auto");
@@ -74,7 +75,7 @@
       <tbody>
         {#each report.clips as { size, frames, memoryBytes, estimatedSeconds } (`${size} ${frames}`)}
           <tr>
-            <td>{size.replace("x", "×")}, {frames} frames</td>
+            <td>{formatSize(size)}, {frames} frames</td>
             <td>{formatDuration(estimatedSeconds)}</td>
             <td>{formatBytes(memoryBytes)}</td>
           </tr>
@@ -96,7 +97,7 @@
       <tbody>
         {#each report.wan5b as { size, frames, teraflops, memoryBytes, estimatedSeconds } (size)}
           <tr>
-            <td>{size.replace("x", "×")}, {frames} frames</td>
+            <td>{formatSize(size)}, {frames} frames</td>
             <td>{teraflops.toLocaleString("en")}</td>
             <td>{formatDuration(estimatedSeconds)}</td>
             <td>{formatBytes(memoryBytes)}</td>

@@ -7,6 +7,7 @@
   import type { Run } from "./run.svelte";
   import Segments from "./Segments.svelte";
   import SoundSegments from "./SoundSegments.svelte";
+  import { formatSize } from "./wording";
 
   interface Props {
     run: Run | undefined;
@@ -76,7 +77,7 @@
   {const { size, frames, seed, extend, fps } = $derived(run.clip.settings)}
   <div class="bar">
     <p class="muted">
-      {size.replace("x", "×")} · {frames}{extend ? " more" : ""} frames{fps ? `, shown at ${fps} fps` : ""} · seed {seed}
+      {formatSize(size)} · {frames}{extend ? " more" : ""} frames{fps ? `, shown at ${fps} fps` : ""} · seed {seed}
     </p>
     {@render actions?.(run.clip)}
     <a

@@ -7,17 +7,22 @@ export const SHAPES = ["16:9", "9:16", "1:1"] as const;
 export type Shape = (typeof SHAPES)[number];
 
 /** The size of about that shape with the model's usual number of pixels. A wide model's own size counts as 16:9. */
-export function sizeFor(
-  { defaults: { size } }: { defaults: { size: Size } },
-  shape: Shape,
-): [width: number, height: number] {
-  const area = size.width * size.height;
+export function sizeFor(usual: Size, shape: Shape): Size {
+  const area = usual.width * usual.height;
   const side = (ratio: number, step: number): number =>
     Math.max(16, Math.floor(Math.sqrt(area * ratio) / step + 1e-6) * step);
-  if (shape === "1:1") return [side(1, 16), side(1, 16)];
-  const [long, short] = [Math.max(size.width, size.height), Math.min(size.width, size.height)];
-  const wide: [number, number] = long / short > 1.6 ? [long, short] : [side(16 / 9, 8), side(9 / 16, 8)];
-  return shape === "16:9" ? wide : [wide[1], wide[0]];
+  if (shape === "1:1") return { width: side(1, 16), height: side(1, 16) };
+  const sides = [Math.max(usual.width, usual.height), Math.min(usual.width, usual.height)];
+  const [long, short] = sides[0] / sides[1] > 1.6 ? sides : [side(16 / 9, 8), side(9 / 16, 8)];
+  return shape === "16:9" ? { width: long, height: short } : { width: short, height: long };
+}
+
+/** The shape for which `sizeFor` gives this size, if there is one. */
+export function shapeOf(usual: Size, { width, height }: Record<keyof Size, number | null>): Shape | undefined {
+  return SHAPES.find((shape) => {
+    const size = sizeFor(usual, shape);
+    return size.width === width && size.height === height;
+  });
 }
 
 /** The networks make 4k+1 frames whatever is asked, so those are the lengths worth offering. */

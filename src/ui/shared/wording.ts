@@ -10,6 +10,11 @@ export function withoutCommand(text: string): string {
   return text.replace(/ Run: tabreel pull [^.]*\./, "");
 }
 
+/** A request's "832x480" as "832×480". */
+export function formatSize(size: string): string {
+  return size.replace("x", "×");
+}
+
 export function listOf(items: readonly string[]): string {
   return new Intl.ListFormat("en-GB").format(items);
 }
@@ -33,13 +38,16 @@ export function needsWarning(estimate: ClipEstimate): boolean {
   return !estimate.fits || estimate.seconds >= SLOW_CLIP_SECONDS;
 }
 
+export function describeDevice(gpuBytes: number): string {
+  return gpuBytes > 0 ? `on the GPU, in ${formatBytes(gpuBytes)} of its memory` : "on the CPU";
+}
+
 export function describeEstimate(estimate: ClipEstimate): string {
   if (!estimate.fits) return `Does not fit this device: ${estimate.reason}`;
   const { size, clipSeconds, seconds, gpuBytes } = estimate;
-  const clip = `${Math.max(1, Math.round(clipSeconds))} s of video at ${size.replace("x", "×")}`;
+  const clip = `${Math.max(1, Math.round(clipSeconds))} s of video at ${formatSize(size)}`;
   const time = `${clip} takes about ${seconds > 2 * DAY_SECONDS ? `${Math.round(seconds / DAY_SECONDS)} days` : formatDuration(seconds)}`;
-  const where = gpuBytes > 0 ? `on the GPU, in ${formatBytes(gpuBytes)} of its memory` : "on the CPU";
-  return needsWarning(estimate) ? `Very slow on this device: ${time} ${where}.` : `Runs here: ${time} ${where}.`;
+  return `${needsWarning(estimate) ? "Very slow on this device" : "Runs here"}: ${time} ${describeDevice(gpuBytes)}.`;
 }
 
 /** A hub's addresses are mostly hashes, so each becomes its file's name and its host. */

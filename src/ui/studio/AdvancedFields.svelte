@@ -1,11 +1,37 @@
 <script lang="ts">
   import { familyOf } from "../../models/families";
+  import Select from "../shared/Select.svelte";
   import type { Draft } from "./draft.svelte";
   import MemoryChoice from "./MemoryChoice.svelte";
   import OptionField from "./OptionField.svelte";
 
   const { draft, hasSize }: { draft: Draft; hasSize: boolean } = $props();
   const { manifest, fields, preferences } = $derived(draft);
+
+  const DECODERS = [
+    ["tiny", "Tiny: fast"],
+    ["full", "Full: sharper, slower, one more download"],
+  ] as const;
+  const ENCODERS = [
+    [undefined, "Full: exact"],
+    ["tiny", "Tiny: fast, and fits 2 GB"],
+  ] as const;
+  const BACKENDS = [
+    ["auto", "Auto"],
+    ["webgpu", "WebGPU"],
+    ["wasm", "CPU"],
+  ] as const;
+  const PRECISIONS = [
+    ["auto", "Auto"],
+    ["fp32", "fp32"],
+    ["fp16", "fp16"],
+    ["int8", "int8"],
+  ] as const;
+  const KERNELS = [
+    [undefined, "Auto"],
+    ["own", "Tabreel"],
+    ["onnxruntime", "onnxruntime"],
+  ] as const;
 </script>
 
 <div class="stack">
@@ -42,49 +68,15 @@
     </div>
   {/if}
   {#if manifest?.parts.tinyDecoder && manifest.parts.fullDecoder}
-    <div class="field">
-      <label for="decoder">Decoder</label>
-      <select id="decoder" bind:value={fields.decoder}>
-        <option value="tiny">Tiny: fast</option>
-        <option value="full">Full: sharper, slower, one more download</option>
-      </select>
-    </div>
+    <Select label="Decoder" options={DECODERS} bind:value={fields.decoder} />
   {/if}
   {#if manifest?.parts.tinyEncoder && manifest.parts.fullEncoder}
-    <div class="field">
-      <label for="encoder">Encoder of pictures and clips</label>
-      <select id="encoder" bind:value={fields.encoder}>
-        <option value={undefined}>Full: exact</option>
-        <option value="tiny">Tiny: fast, and fits 2 GB</option>
-      </select>
-    </div>
+    <Select label="Encoder of pictures and clips" options={ENCODERS} bind:value={fields.encoder} />
   {/if}
   <div class="fields two-columns">
-    <div class="field">
-      <label for="backend">Run on</label>
-      <select id="backend" bind:value={preferences.backend}>
-        <option value="auto">Auto</option>
-        <option value="webgpu">WebGPU</option>
-        <option value="wasm">CPU</option>
-      </select>
-    </div>
-    <div class="field">
-      <label for="precision">Precision</label>
-      <select id="precision" bind:value={preferences.precision}>
-        <option value="auto">Auto</option>
-        <option value="fp32">fp32</option>
-        <option value="fp16">fp16</option>
-        <option value="int8">int8</option>
-      </select>
-    </div>
-    <div class="field">
-      <label for="kernels">Kernels</label>
-      <select id="kernels" title="Whose kernels run the DiT on WebGPU" bind:value={preferences.kernels}>
-        <option value={undefined}>Auto</option>
-        <option value="own">Tabreel</option>
-        <option value="onnxruntime">onnxruntime</option>
-      </select>
-    </div>
+    <Select label="Run on" options={BACKENDS} bind:value={preferences.backend} />
+    <Select label="Precision" options={PRECISIONS} bind:value={preferences.precision} />
+    <Select label="Kernels" options={KERNELS} title="Whose kernels run the DiT on WebGPU" bind:value={preferences.kernels} />
   </div>
   <MemoryChoice bind:value={preferences.memory} />
   <label>

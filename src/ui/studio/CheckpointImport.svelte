@@ -6,6 +6,7 @@
   import { modelDefaults } from "../../pipeline/plan/model-options";
   import type { SamplingChoices } from "../../convert/sampling-choices";
   import { askToPersist } from "../shared/persist";
+  import Select from "../shared/Select.svelte";
   import OptionField from "./OptionField.svelte";
 
   interface Props {
@@ -29,6 +30,7 @@
   let error = $state("");
   let busy = $state<{ doing: string; share?: number; abort: AbortController }>();
   const base = $derived((bases.find((model) => model.id === chosenBase) ?? bases.at(0))?.id);
+  const baseOptions = $derived(bases.map(({ id, manifest }) => [id, manifest.title] as const));
   const manifest = $derived(bases.find((model) => model.id === base)?.manifest);
   const defaults = $derived(manifest && { ...manifest.defaults, ...modelDefaults(manifest, choices) });
 
@@ -86,12 +88,7 @@
     </p>
   </div>
   <fieldset class="stack" disabled={!!busy}>
-    <div class="field">
-      <label for="{id}-base">Base model</label>
-      <select id="{id}-base" bind:value={() => base, (chosen) => (chosenBase = chosen)}>
-        {#each bases as model (model.id)}<option value={model.id}>{model.manifest.title}</option>{/each}
-      </select>
-    </div>
+    <Select label="Base model" options={baseOptions} bind:value={() => base, (chosen) => (chosenBase = chosen)} />
     {#if manifest?.demo}<p class="note">
         {manifest.title} is a demo. For a published checkpoint, install a Wan model first.
       </p>{/if}

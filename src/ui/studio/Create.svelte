@@ -8,6 +8,7 @@
   import Choice from "../shared/Choice.svelte";
   import FileButton from "../shared/FileButton.svelte";
   import { SMALL_DOWNLOAD_BYTES } from "../shared/presets";
+  import { formatSize } from "../shared/wording";
   import type { Draft } from "./draft.svelte";
   import Examples from "./Examples.svelte";
   import LargerModel from "./LargerModel.svelte";
@@ -114,7 +115,7 @@
     {#if largeSize}
       <p>
         {largeSize.width}×{largeSize.height} is far beyond this model's size.
-        {fields.forcesSize ? "" : `It is made at ${draft.request.size?.replace("x", "×")}, and Export enlarges it.`}
+        {fields.forcesSize ? "" : `It is made at ${formatSize(draft.request.size ?? "")}, and Export enlarges it.`}
         <label><input type="checkbox" bind:checked={fields.forcesSize} /> Generate at this size anyway</label>
       </p>
     {/if}

@@ -2,6 +2,7 @@
 <script lang="ts">
   import { onMount } from "svelte";
   import { toTabreelError, type DeviceReport, type Tabreel } from "../../index";
+  import { countOf } from "./message";
   import { loadPreferences } from "./preferences";
 
   const { reel }: { reel: Tabreel } = $props();
@@ -19,7 +20,7 @@
     if (findings.some(({ level }) => level === "failure")) return "This device cannot make clips as it is set up.";
     const warnings = findings.filter(({ level }) => level === "warning").length;
     if (warnings === 0) return "This device can make clips.";
-    return `This device can make clips, with ${warnings} ${warnings === 1 ? "warning" : "warnings"}.`;
+    return `This device can make clips, with ${countOf(warnings, "warning")}.`;
   }
 
   async function check(retest: boolean): Promise<void> {

@@ -1,7 +1,8 @@
 <!-- No browser says how much memory its GPU has, so the user does. Each budget leaves some for the screen. -->
 <script lang="ts">
+  import Select from "../shared/Select.svelte";
+
   let { value = $bindable() }: { value: number | undefined } = $props();
-  const id = $props.id();
 
   const BUDGETS: [gigabytes: number, device: string][] = [
     [2, "a phone or an old laptop"],
@@ -13,13 +14,7 @@
     [12, "a card with 16 GB, or a Mac with 24"],
     [16, "anything larger"],
   ];
+  const options = BUDGETS.map(([gigabytes, device]) => [gigabytes, `Use ${gigabytes} GB: ${device}`] as const);
 </script>
 
-<div class="field">
-  <label for={id}>GPU memory</label>
-  <select {id} bind:value>
-    {#each BUDGETS as [gigabytes, device] (gigabytes)}
-      <option value={gigabytes}>Use {gigabytes} GB: {device}</option>
-    {/each}
-  </select>
-</div>
+<Select label="GPU memory" {options} bind:value />

@@ -2,6 +2,7 @@
 <script lang="ts">
   import { formatBytes, formatDuration, type DevicePlan, type Notice } from "../../index";
   import { explainError } from "../shared/explain-error";
+  import { describeDevice } from "../shared/wording";
   import type { Outlook } from "./outlook.svelte";
 
   const { outlook, isLive }: { outlook: Outlook; isLive: boolean } = $props();
@@ -11,13 +12,12 @@
   const SAID: Notice["code"][] = ["wasm", "software-adapter", "aac-fallback"];
 
   function describe({ estimatedSeconds, gpuBytes, downloadBytes }: DevicePlan): string {
-    const where = gpuBytes > 0 ? `on the GPU, in ${formatBytes(gpuBytes)} of its memory` : "on the CPU";
     const download =
       downloadBytes > 0
         ? `after a download of ${formatBytes(downloadBytes)} that is kept for next time`
         : "with nothing to download";
     const each = isLive ? " for a second or so of speech" : "";
-    return `About ${formatDuration(estimatedSeconds)}${each} ${where}, ${download}.`;
+    return `About ${formatDuration(estimatedSeconds)}${each} ${describeDevice(gpuBytes)}, ${download}.`;
   }
 </script>
 

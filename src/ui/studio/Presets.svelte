@@ -1,7 +1,8 @@
 <!-- A clip's shape and length. -->
 <script lang="ts">
   import Choice from "../shared/Choice.svelte";
-  import { chainedLengthsOf, framesFor, lengthsOf, SHAPES, sizeFor, type Shape } from "../shared/presets";
+  import { chainedLengthsOf, framesFor, lengthsOf, shapeOf, SHAPES, sizeFor, type Shape } from "../shared/presets";
+  import Select from "../shared/Select.svelte";
   import type { Draft } from "./draft.svelte";
 
   interface Props {
@@ -14,9 +15,8 @@
   let { draft, laterSegments, variations = $bindable() }: Props = $props();
   const { manifest, fields, sources } = $derived(draft);
 
-  const shape = $derived(
-    manifest && SHAPES.find((shape) => sizeFor(manifest, shape).join() === `${fields.width},${fields.height}`),
-  );
+  const VARIATIONS = [1, 2, 3, 4, 8].map((count) => [count, String(count)] as const);
+  const shape = $derived(manifest && shapeOf(manifest.defaults.size, fields));
   const lengths = $derived.by(() => {
     if (!manifest) return [];
     const seconds = [0.5, ...lengthsOf(manifest), ...chainedLengthsOf(manifest)];
@@ -29,7 +29,8 @@
   }
 
   function chooseShape(shape: Shape | "Auto"): void {
-    if (manifest) [fields.width, fields.height] = shape === "Auto" ? [null, null] : sizeFor(manifest, shape);
+    if (!manifest) return;
+    Object.assign(fields, shape === "Auto" ? { width: null, height: null } : sizeFor(manifest.defaults.size, shape));
   }
 </script>
 
@@ -48,12 +49,7 @@
       {#if isCustom}<option value={fields.frames}>Custom</option>{/if}
     </select>
   </div>
-  <div class="field">
-    <label for="variations">Variations</label>
-    <select id="variations" bind:value={variations}>
-      {#each [1, 2, 3, 4, 8] as count (count)}<option value={count}>{count}</option>{/each}
-    </select>
-  </div>
+  <Select label="Variations" options={VARIATIONS} bind:value={variations} />
 </div>
 {#if laterSegments > 0 || fields.segmentPrompts !== ""}
   <div class="field">

@@ -7,7 +7,7 @@ import { sizeLike } from "../../pipeline/plan/source";
 import { fieldsWhere, MIN_SIDE, pickFields, type FieldWith } from "../../request/options";
 import { DEFAULT_MEMORY, type OptionValues } from "../../request/schema";
 import { Sources, type RequestInputs, type SavedSources, type Task } from "../editor/sources.svelte";
-import { SHAPES, sizeFor } from "../shared/presets";
+import { shapeOf, sizeFor } from "../shared/presets";
 import { defaultsOf, EMPTY_FIELDS, fieldsOfClip, isEditOf, type Fields } from "./draft-fields";
 import { isDefault } from "./model-choice";
 
@@ -269,10 +269,8 @@ export class Draft {
     const { defaults } = manifest;
     const length = fields.frames !== defaults.frames && { frames: fields.frames };
     if (!size || (size.width === defaults.size.width && size.height === defaults.size.height)) return { ...length };
-    const shape = SHAPES.find((shape) => sizeFor(manifest, shape).join() === `${size.width},${size.height}`);
-    if (!shape || !otherSize) return { ...length, ...size };
-    const [width, height] = sizeFor({ defaults: { size: otherSize } }, shape);
-    return { ...length, width, height };
+    const shape = shapeOf(defaults.size, size);
+    return { ...length, ...(shape && otherSize ? sizeFor(otherSize, shape) : size) };
   }
 
   /** A source gives the clip its shape, and a source clip its length too, until the user says otherwise. */

@@ -1,4 +1,5 @@
 import { SvelteMap } from "svelte/reactivity";
+import { takingTurns } from "../../core/async";
 import { toTabreelError, type CatalogueOptions, type ClipEstimate, type Tabreel } from "../../index";
 
 type DeviceFields = Omit<CatalogueOptions, "estimate" | "signal">;
@@ -7,7 +8,7 @@ type DeviceFields = Omit<CatalogueOptions, "estimate" | "signal">;
 export class Estimates {
   private readonly known = new SvelteMap<string, ClipEstimate>();
   private readonly asked: string[] = [];
-  private lastStep: Promise<void> = Promise.resolve();
+  private readonly inTurn = takingTurns();
 
   constructor(private readonly reel: Tabreel) {}
 
@@ -17,7 +18,7 @@ export class Estimates {
     const key = JSON.stringify([id, choices]);
     if (!this.asked.includes(key)) {
       this.asked.push(key);
-      this.lastStep = this.lastStep.then(async () => void this.known.set(key, await this.estimate(id, choices)));
+      void this.inTurn(async () => this.known.set(key, await this.estimate(id, choices)));
     }
     return this.known.get(key);
   }

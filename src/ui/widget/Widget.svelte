@@ -8,9 +8,10 @@
   import SourcePreview from "../editor/SourcePreview.svelte";
   import { Sources } from "../editor/sources.svelte";
   import Choice from "../shared/Choice.svelte";
-  import { framesFor, lengthsOf, SHAPES, sizeFor, type Shape } from "../shared/presets";
+  import { framesFor, lengthsOf, shapeOf, SHAPES, sizeFor, type Shape } from "../shared/presets";
   import RunProgress from "../shared/RunProgress.svelte";
   import Screen from "../shared/Screen.svelte";
+  import Select from "../shared/Select.svelte";
   import ConsentPanel from "./ConsentPanel.svelte";
   import type { Frame } from "./frame.svelte";
   import InstallPanel from "./InstallPanel.svelte";
@@ -38,21 +39,12 @@
   );
   let frames = $derived(manifest?.defaults.frames);
   const defaultSize = $derived(manifest?.defaults.size ?? absent?.size);
-  const shape = $derived(
-    chosenShape ??
-      SHAPES.find(
-        (shape) =>
-          defaultSize &&
-          !sources.shown &&
-          sizeFor({ defaults: { size: defaultSize } }, shape).join() === Object.values(defaultSize).join(),
-      ),
-  );
+  const shape = $derived(chosenShape ?? (defaultSize && !sources.shown ? shapeOf(defaultSize, defaultSize) : undefined));
   const family = $derived(manifest && familyOf(manifest));
-  const lengths = $derived(manifest ? lengthsOf(manifest) : []);
+  const lengths = $derived(manifest ? lengthOptions(manifest) : []);
   const takesInputs = $derived(sources.hasFixedInputs || (frame.configuration?.inputs ?? false));
-  const size = $derived(
-    locks.size ?? (defaultSize && chosenShape && sizeFor({ defaults: { size: defaultSize } }, chosenShape).join("x")),
-  );
+  const chosenSize = $derived(defaultSize && chosenShape && sizeFor(defaultSize, chosenShape));
+  const size = $derived(locks.size ?? (chosenSize && `${chosenSize.width}x${chosenSize.height}`));
   const [width, height] = $derived(size?.split(/[x×]/i).map(Number) ?? []);
   const missing = $derived(takesInputs ? sources.missing : undefined);
   const frameSize = $derived(width && height ? { width, height } : undefined);
@@ -84,6 +76,10 @@
     const isLost = activeElement === body || activeElement?.closest("[hidden]");
     if (document.hasFocus() && isLost) controls?.focus({ preventScroll: true });
   });
+
+  function lengthOptions(manifest: Manifest): [frames: number, name: string][] {
+    return lengthsOf(manifest).map((seconds) => [framesFor(manifest, seconds), `${seconds} s`]);
+  }
 
   function findLockError(): TabreelError | undefined {
     try {
@@ -142,12 +138,7 @@
         {#if takesInputs}<SourceFields {sources} {manifest} />{/if}
         <div class="fields hide-if-empty">
           {#if !locks.model && offered.length > 1}
-            <div class="field">
-              <label for="model">Model</label>
-              <select id="model" bind:value={model}>
-                {#each offered as { id, title } (id)}<option value={id}>{title}</option>{/each}
-              </select>
-            </div>
+            <Select label="Model" options={offered.map(({ id, title }) => [id, title] as const)} bind:value={model} />
           {/if}
           {#if !locks.size && !family?.hasFixedSize && !isAbsentTalker}<Choice
               label="Shape"
@@ -155,15 +146,8 @@
               value={shape}
               onchoose={(option) => (chosenShape = option)}
             />{/if}
-          {#if locks.frames === undefined && manifest && lengths.length > 1 && !family?.timing}
-            <div class="field">
-              <label for="length">Length</label>
-              <select id="length" bind:value={frames}>
-                {#each lengths as seconds (seconds)}<option value={framesFor(manifest, seconds)}>
-                    {seconds} s
-                  </option>{/each}
-              </select>
-            </div>
+          {#if locks.frames === undefined && lengths.length > 1 && !family?.timing}
+            <Select label="Length" options={lengths} bind:value={frames} />
           {/if}
         </div>
         <!-- A disabled button would lose the keyboard's focus. -->

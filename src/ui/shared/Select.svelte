@@ -1,19 +1,19 @@
-<script lang="ts" generics="Value extends string | number">
+<script lang="ts" generics="Value extends string | number | undefined">
   interface Props {
     label: string;
     /** Each value, and its name. */
     options: readonly (readonly [Value, string])[];
     value: Value;
-    onchoose: (value: Value) => void;
+    title?: string;
   }
 
-  const { label, options, value, onchoose }: Props = $props();
+  let { label, options, value = $bindable(), title }: Props = $props();
   const id = $props.id();
 </script>
 
 <div class="field">
   <label for={id}>{label}</label>
-  <select {id} bind:value={() => value, onchoose}>
+  <select {id} {title} bind:value>
     {#each options as [option, name] (option)}<option value={option}>{name}</option>{/each}
   </select>
 </div>
