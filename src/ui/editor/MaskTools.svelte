@@ -24,7 +24,7 @@
   const { keyframes, maskFiles, fields } = $derived(sources);
   let error = $state("");
 
-  function roll(wanders: boolean): void {
+  function randomize(wanders: boolean): void {
     const end = Math.min(seconds, fields.end ?? seconds);
     sources.setMask(randomMask(randomSeed(), wanders, facts, Math.min(end, fields.start ?? 0), end).keyframes);
   }
@@ -71,8 +71,8 @@
   >
     Clear
   </button>
-  <button type="button" class="small" onclick={() => roll(false)}>Random</button>
-  <button type="button" class="small" onclick={() => roll(true)}>Random, wandering</button>
+  <button type="button" class="small" onclick={() => randomize(false)}>Random</button>
+  <button type="button" class="small" onclick={() => randomize(true)}>Random, wandering</button>
   <FileButton label="Import" accept="image/*,video/*,.zip,.json" multiple onfiles={take} />
   <button type="button" class="small" disabled={keyframes.length === 0} onclick={save}>Save</button>
 </div>

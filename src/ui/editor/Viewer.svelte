@@ -30,7 +30,8 @@
 
   /** Each move of a drag draws all of these pixels again. */
   const MAX_SIDE = 576;
-  const [TINT, TINT_SHARE] = [[255, 40, 160], 0.55];
+  const TINT = [255, 40, 160];
+  const TINT_SHARE = 0.55;
 
   const source = untrack(() => new Reader(files, toPreview, sources.start === "Picture"));
   const masks = $derived(sources.doing === "Inpaint");

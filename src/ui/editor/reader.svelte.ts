@@ -9,7 +9,7 @@ import type { MediaFacts } from "../../request/inputs";
 /** Enough for a preview, and few enough to crop at the speed of a drag. */
 const MAX_SIDE = 960;
 
-/** One source's frame at the moment last asked for. While a frame is decoded, only the newest wish waits. */
+/** One source's frame at the moment last asked for. While a frame is decoded, only the newest request waits. */
 export class Reader<Frame> {
   facts = $state.raw<MediaFacts>();
   frame = $state.raw<Frame>();

@@ -98,13 +98,13 @@ export class Sources {
     private readonly onchange: () => void = () => undefined,
     private readonly model: () => Manifest | undefined = () => undefined,
     /** Whether a model that has no manifest yet is driven by audio. */
-    private readonly willListen: () => boolean = () => false,
+    private readonly expectsAudio: () => boolean = () => false,
   ) {}
 
   /** Whether the model sets what a clip starts from, which is then `image` and `speech`. Otherwise the user chooses. */
   get hasFixedInputs(): boolean {
     const manifest = this.model();
-    return manifest ? familyOf(manifest).requires.includes("audio") : this.willListen();
+    return manifest ? familyOf(manifest).requires.includes("audio") : this.expectsAudio();
   }
 
   get fields(): Fields {

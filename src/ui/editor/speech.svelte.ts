@@ -19,10 +19,8 @@ export class Speech {
   /** A form only ever holds files. */
   use({ audio, audioStart, audioEnd }: SoundFields): void {
     this.from = "File";
-    [this.file, this.start, this.end] = [
-      audio instanceof Blob ? audio : undefined,
-      audioStart ?? null,
-      audioEnd ?? null,
-    ];
+    this.file = audio instanceof Blob ? audio : undefined;
+    this.start = audioStart ?? null;
+    this.end = audioEnd ?? null;
   }
 }

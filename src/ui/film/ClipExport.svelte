@@ -7,7 +7,7 @@
   import type { Draft } from "../studio/draft.svelte";
   import type { Studio } from "../studio/studio.svelte";
   import { lengthOf } from "./clip-lengths";
-  import { sizeWith, USUAL_SETTINGS } from "./export-settings";
+  import { DEFAULT_SETTINGS, sizeWith } from "./export-settings";
   import ExportDialog from "./ExportDialog.svelte";
 
   interface Props {
@@ -23,7 +23,7 @@
 
   const ownSize = $derived(size ? `${size.width}x${size.height}` : clip.settings.size);
   let settings = $state.raw(
-    untrack(() => ({ ...USUAL_SETTINGS, size: size ? ownSize : sizeWith(parseSize(ownSize), {}) })),
+    untrack(() => ({ ...DEFAULT_SETTINGS, size: size ? ownSize : sizeWith(parseSize(ownSize), {}) })),
   );
   let caption = $state("");
   const seconds = $derived(lengthOf(clip.video));

@@ -14,7 +14,7 @@
   import { offersFor } from "../studio/needs";
   import Offers from "../studio/Offers.svelte";
   import { startFrom } from "../studio/open-files";
-  import { Outlook } from "../studio/outlook.svelte";
+  import { Planner } from "../studio/planner.svelte";
   import PlanSummary from "../studio/PlanSummary.svelte";
   import PromptBox from "../studio/PromptBox.svelte";
   import type { Studio } from "../studio/studio.svelte";
@@ -40,18 +40,17 @@
 
   const { film, shots, selected: shot, selectedIndex: index } = $derived(editor);
   const { manifest, sources } = $derived(draft);
+  const { catalogue } = $derived(studio.modelList);
   const hasForm = $derived(shot.saved.draft !== undefined);
   const continues = $derived(shot.transition === "continue");
   const size = $derived(manifest && sizeLike(parseSize(film.settings.size), manifest, false));
   const before = $derived(continues ? shots[index - 1] : undefined);
   const waitsForShot = $derived(before && !before.clip && !before.isPending && !films.isWanted(before.id));
   const missing = $derived(waitsForShot ? `It goes on from shot ${index}, so make that first.` : sources.missing);
-  const outlook = new Outlook(studio, () => (hasForm && !missing ? editor.requestFor(index, draft) : undefined));
+  const planner = new Planner(studio, () => (hasForm && !missing ? editor.requestFor(index, draft) : undefined));
   /** An install here starts no clip, as a take has to be asked for by its shot. */
   const offers = $derived(
-    hasForm
-      ? offersFor(draft, studio.modelList.catalogue, outlook.lacksModel).map((offer) => ({ ...offer, request: undefined }))
-      : [],
+    hasForm ? offersFor(draft, catalogue, planner.lacksModel).map((offer) => ({ ...offer, request: undefined })) : [],
   );
   const isMakingTake = $derived(shots.some(({ takes }) => takes.some(({ id }) => id === studio.runner.runningId)));
   const run = $derived(isMakingTake ? studio.runner.run : undefined);
@@ -152,7 +151,7 @@
       <PromptBox
         {studio}
         {draft}
-        isBlocked={!!(missing ?? outlook.refusal)}
+        isBlocked={!!(missing ?? planner.refusal)}
         isPrimary={!shot.clip || shot.isStale}
         onsubmit={generate}
       />
@@ -167,7 +166,7 @@
     {:else if before && !before.clip}
       <p>It can start once shot {index} is made.</p>
     {:else}
-      <PlanSummary {outlook} isLive={false} />
+      <PlanSummary {planner} isLive={false} />
     {/if}
   {/snippet}
 

@@ -161,6 +161,7 @@
 </div>
 
 <style>
+  /* These stay enabled, though they look disabled. */
   [aria-disabled="true"] {
     cursor: pointer;
   }

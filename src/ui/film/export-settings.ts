@@ -3,7 +3,7 @@ import { EXPORT_PRESETS, type ExportPreset } from "../../request/film/presets";
 import { EXPORT_DEFAULTS } from "../../request/film/schema";
 import type { ExportSettings } from "./film-store";
 
-export const USUAL_SETTINGS: ExportSettings = {
+export const DEFAULT_SETTINGS: ExportSettings = {
   ...EXPORT_DEFAULTS,
   size: "1920x1080",
   fps: 30,

@@ -8,7 +8,7 @@ import { askToPersist } from "../shared/persist";
 import { Draft, type SavedDraft } from "../studio/draft.svelte";
 import type { Studio } from "../studio/studio.svelte";
 import { lengthOf, measure } from "./clip-lengths";
-import { USUAL_SETTINGS } from "./export-settings";
+import { DEFAULT_SETTINGS } from "./export-settings";
 import { FilmEditor, isTimed } from "./film-editor.svelte";
 import { deleteFilm, FILM_FORMAT, loadFilm, loadFilms, openFilmChannel, saveFilm } from "./film-store";
 import type { SavedFilm, SavedShot } from "./film-store";
@@ -81,7 +81,7 @@ export class Films {
       id,
       title: "",
       madeAt: Date.now(),
-      settings: USUAL_SETTINGS,
+      settings: DEFAULT_SETTINGS,
       shots: [shot],
     };
     askToPersist();

@@ -8,7 +8,7 @@ import type { QueuedJob, SavedClip } from "../studio/gallery-store";
 import type { SavedShot, SavedTake } from "./film-store";
 
 export const MIN_SHOT_SECONDS = 0.1;
-const USUAL_SECONDS = 5;
+const DEFAULT_SECONDS = 5;
 
 export interface Footage {
   clip: Blob;
@@ -52,7 +52,7 @@ export interface Lookups {
 
 export function newShot(
   source: { draft: SavedDraft } | Pick<SavedShot, "clip" | "clipTitle">,
-  seconds = USUAL_SECONDS,
+  seconds = DEFAULT_SECONDS,
 ): SavedShot {
   return { id: crypto.randomUUID(), ...source, takes: [], seconds, trimStart: 0, caption: "", ...SHOT_DEFAULTS };
 }

@@ -46,11 +46,11 @@
 
 <dialog class="card" aria-label="Clip" {onclose} {onkeydown} onclick={closeOutside} bind:this={dialog}>
   <div class="top">
-    <button class="icon borderless" aria-label="Newer" title="Newer (←)" aria-disabled={index === 0} onclick={() => onstep(-1)}>
+    <button class="icon" aria-label="Newer" title="Newer (←)" aria-disabled={index === 0} onclick={() => onstep(-1)}>
       <ChevronLeft />
     </button>
     <button
-      class="icon borderless"
+      class="icon"
       aria-label="Older"
       title="Older (→)"
       aria-disabled={index === count - 1}
@@ -59,11 +59,11 @@
       <ChevronRight />
     </button>
     <p class="muted" aria-live="polite">{(index + 1).toLocaleString("en")} of {count.toLocaleString("en")}</p>
-    <button class="icon borderless" aria-label="Favourite" title="Favourite" aria-pressed={isFavourite} onclick={onfavourite}>
+    <button class="icon" aria-label="Favourite" title="Favourite" aria-pressed={isFavourite} onclick={onfavourite}>
       <Star fill={isFavourite ? "currentColor" : "none"} />
     </button>
     <!-- svelte-ignore a11y_autofocus -->
-    <button class="icon borderless" aria-label="Close" title="Close (Esc)" autofocus onclick={() => dialog.close()}><X /></button>
+    <button class="icon" aria-label="Close" title="Close (Esc)" autofocus onclick={() => dialog.close()}><X /></button>
   </div>
   <div class="player">
     {#key clip}
@@ -133,6 +133,7 @@
   }
 
   .icon {
+    border-color: transparent;
     font-size: 1rem;
   }
 

@@ -32,7 +32,7 @@
 
 <div class="card" role="group" aria-label="Selection">
   <div class="count">
-    <button class="icon borderless" aria-label="Clear the selection" title="Clear the selection (Esc)" onclick={onclear}>
+    <button class="icon" aria-label="Clear the selection" title="Clear the selection (Esc)" onclick={onclear}>
       <X />
     </button>
     <p aria-live="polite">
@@ -79,6 +79,10 @@
 
   p {
     flex: auto;
+  }
+
+  .icon {
+    border-color: transparent;
   }
 
   @media (max-width: 36rem) {

@@ -16,7 +16,10 @@
   async function run(): Promise<void> {
     const abort = (running = new AbortController());
     copied = "";
-    [report, error, notices, status] = [undefined, "", [], "Testing and timing this device's kernels…"];
+    report = undefined;
+    error = "";
+    notices = [];
+    status = "Testing and timing this device's kernels…";
     try {
       report = await benchmark({ backend, kernels }, abort.signal, (event) => {
         if (event.type === "notice") notices.push(event.message);

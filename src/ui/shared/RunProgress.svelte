@@ -13,7 +13,7 @@
   const { run, hasPages = false, isBrief = false }: Props = $props();
 
   const phases = $derived(PHASES.filter(([phase]) => run.shows(phase)));
-  const outlook = $derived([
+  const facts = $derived([
     ...(run.segment ? [`Segment ${run.segment.index + 1} of ${run.segment.count}`] : []),
     ...(run.lag
       ? [`${run.lag.seconds.toFixed(1)} s behind${run.lag.listening ? `, of at most ${run.lag.limit}` : ""}`]
@@ -37,7 +37,7 @@
 
 {#if run.status === "running"}
   <div class="bar">
-    <p class="muted">{outlook.join(" · ") || (isBrief ? summary : "")}</p>
+    <p class="muted">{facts.join(" · ") || (isBrief ? summary : "")}</p>
     {#if run.lag?.listening}<button class="small" onclick={() => run.stopListening()}>Stop listening</button>{/if}
     {#if run.finishedSegments.length > 0}
       <button class="small" title="End the clip here, and keep it" onclick={() => run.job.stop()}>Stop and keep</button>

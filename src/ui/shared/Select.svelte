@@ -14,6 +14,6 @@
 <div class="field">
   <label for={id}>{label}</label>
   <select {id} {title} bind:value>
-    {#each options as [option, name] (option)}<option value={option}>{name}</option>{/each}
+    {#each options as [option, name] (`${option} ${name}`)}<option value={option}>{name}</option>{/each}
   </select>
 </div>

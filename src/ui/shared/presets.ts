@@ -7,20 +7,20 @@ export const SHAPES = ["16:9", "9:16", "1:1"] as const;
 export type Shape = (typeof SHAPES)[number];
 
 /** The size of about that shape with the model's usual number of pixels. A wide model's own size counts as 16:9. */
-export function sizeFor(usual: Size, shape: Shape): Size {
-  const area = usual.width * usual.height;
+export function sizeFor(defaultSize: Size, shape: Shape): Size {
+  const area = defaultSize.width * defaultSize.height;
   const side = (ratio: number, step: number): number =>
     Math.max(16, Math.floor(Math.sqrt(area * ratio) / step + 1e-6) * step);
   if (shape === "1:1") return { width: side(1, 16), height: side(1, 16) };
-  const sides = [Math.max(usual.width, usual.height), Math.min(usual.width, usual.height)];
+  const sides = [Math.max(defaultSize.width, defaultSize.height), Math.min(defaultSize.width, defaultSize.height)];
   const [long, short] = sides[0] / sides[1] > 1.6 ? sides : [side(16 / 9, 8), side(9 / 16, 8)];
   return shape === "16:9" ? { width: long, height: short } : { width: short, height: long };
 }
 
 /** The shape for which `sizeFor` gives this size, if there is one. */
-export function shapeOf(usual: Size, { width, height }: Record<keyof Size, number | null>): Shape | undefined {
+export function shapeOf(defaultSize: Size, { width, height }: Record<keyof Size, number | null>): Shape | undefined {
   return SHAPES.find((shape) => {
-    const size = sizeFor(usual, shape);
+    const size = sizeFor(defaultSize, shape);
     return size.width === width && size.height === height;
   });
 }

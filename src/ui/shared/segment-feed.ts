@@ -3,7 +3,8 @@ import type { FinishedSegment } from "../../index";
 
 const TYPE = 'video/mp4; codecs="avc1.42e01f, mp4a.40.2"';
 /** In seconds around the playhead. The rest stays on disk. */
-const [AHEAD, BEHIND] = [10, 20];
+const AHEAD = 10;
+const BEHIND = 20;
 
 export function canFeed(): boolean {
   return "MediaSource" in globalThis && MediaSource.isTypeSupported(TYPE);

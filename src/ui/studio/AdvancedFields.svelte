@@ -76,7 +76,12 @@
   <div class="fields two-columns">
     <Select label="Run on" options={BACKENDS} bind:value={preferences.backend} />
     <Select label="Precision" options={PRECISIONS} bind:value={preferences.precision} />
-    <Select label="Kernels" options={KERNELS} title="Whose kernels run the DiT on WebGPU" bind:value={preferences.kernels} />
+    <Select
+      label="Kernels"
+      options={KERNELS}
+      title="Whose kernels run the DiT on WebGPU"
+      bind:value={preferences.kernels}
+    />
   </div>
   <MemoryChoice bind:value={preferences.memory} />
   <label>

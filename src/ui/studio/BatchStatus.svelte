@@ -45,7 +45,7 @@
   <div class="note stack tight" role="group" aria-label="Notes on the batch">
     <div class="bar">
       <strong class="one-line">{fileName}</strong>
-      <button class="icon borderless" aria-label="Hide the notes" onclick={() => (studio.batches.reading = undefined)}>
+      <button class="icon" aria-label="Hide the notes" onclick={() => (studio.batches.reading = undefined)}>
         <X />
       </button>
     </div>
@@ -70,6 +70,11 @@
 {/if}
 
 <style>
+  .icon {
+    border-color: transparent;
+    background: none;
+  }
+
   form select {
     flex-basis: 100%;
   }

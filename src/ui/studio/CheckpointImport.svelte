@@ -47,8 +47,8 @@
     if (listed === models) bases = found.flat().sort((a, b) => Number(!!a.manifest.demo) - Number(!!b.manifest.demo));
   }
 
-  async function start(event: SubmitEvent): Promise<void> {
-    event.preventDefault();
+  async function start(submit: SubmitEvent): Promise<void> {
+    submit.preventDefault();
     if (busy || base === undefined) return;
     const abort = new AbortController();
     const notes: string[] = [];
@@ -58,10 +58,10 @@
     try {
       const shift = defaults?.shift === undefined ? undefined : choices.shift;
       const job = reel.importCheckpoint(file, { ...choices, shift, base, signal: abort.signal });
-      for await (const news of job) {
-        if (news.type === "download") busy = { doing: "Storing the model…", share: news.loaded / news.total, abort };
-        if (news.type === "notice" && news.code === "left-out") notes.push(news.message);
-        else if (news.type === "notice") busy = { doing: news.message, abort };
+      for await (const event of job) {
+        if (event.type === "download") busy = { doing: "Storing the model…", share: event.loaded / event.total, abort };
+        if (event.type === "notice" && event.code === "left-out") notes.push(event.message);
+        else if (event.type === "notice") busy = { doing: event.message, abort };
       }
       onimported(await job.result, notes);
     } catch (thrown) {

@@ -12,7 +12,8 @@
     onconfirm: () => unknown;
   }
 
-  const { label,
+  const {
+    label,
     question,
     detail = "This cannot be undone.",
     answer = `${label} for good`,

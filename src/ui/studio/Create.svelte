@@ -16,7 +16,7 @@
   import ModelNotes from "./ModelNotes.svelte";
   import { isInstallable, offersFor } from "./needs";
   import Offers from "./Offers.svelte";
-  import { Outlook } from "./outlook.svelte";
+  import { Planner } from "./planner.svelte";
   import PlanSummary from "./PlanSummary.svelte";
   import Presets from "./Presets.svelte";
   import PromptBox from "./PromptBox.svelte";
@@ -35,17 +35,17 @@
   const { manifest, fields, sources, largeSize } = $derived(draft);
   const { models, catalogue } = $derived(studio.modelList);
 
-  const outlook = new Outlook(
+  const planner = new Planner(
     untrack(() => studio),
     () => {
       if (!manifest || sources.missing) return undefined;
       return sources.isLive ? { ...draft.request, audio: new MediaStream() } : draft.request;
     },
   );
-  const offers = $derived(offersFor(draft, catalogue, outlook.lacksModel));
+  const offers = $derived(offersFor(draft, catalogue, planner.lacksModel));
   /** Otherwise the model sets the shape, and the sound the length. */
   const hasPresets = $derived(!manifest || !familyOf(manifest).timing);
-  const laterSegments = $derived((outlook.plan?.segments ?? 1) - (sources.doing === "Extend" ? 2 : 1));
+  const laterSegments = $derived((planner.plan?.segments ?? 1) - (sources.doing === "Extend" ? 2 : 1));
   let chosenVariations = $state(1);
   const variations = $derived(hasPresets ? chosenVariations : 1);
 
@@ -74,8 +74,7 @@
   function tryExample(example: string, all: string[]): void {
     const before = draft.saved;
     Object.assign(fields, { prompt: example, originalPrompt: undefined, enhancedPrompt: undefined });
-    const bytes =
-      outlook.downloadBytes ?? models.find(({ id }) => id === draft.model)?.downloadBytes ?? Infinity;
+    const bytes = planner.downloadBytes ?? models.find(({ id }) => id === draft.model)?.downloadBytes ?? Infinity;
     if (!studio.connections.remote && bytes <= SMALL_DOWNLOAD_BYTES) submit(1);
     if (!["", ...all].includes(before.fields.prompt))
       studio.offerUndo("The example replaced your prompt.", () => draft.open(before));
@@ -100,7 +99,7 @@
     <PromptBox
       {studio}
       {draft}
-      isBlocked={!!(sources.missing ?? outlook.refusal)}
+      isBlocked={!!(sources.missing ?? planner.refusal)}
       isPrimary={!offers.some(isInstallable)}
       onsubmit={submit}
     />
@@ -110,7 +109,7 @@
     {#if sources.missing}
       <p>{sources.missing}</p>
     {:else if manifest}
-      <PlanSummary {outlook} isLive={sources.isLive} />
+      <PlanSummary {planner} isLive={sources.isLive} />
     {/if}
     {#if largeSize}
       <p>
@@ -131,7 +130,7 @@
       </ModelFields>
     </div>
     <div class="stack">
-      {#if manifest}<ModelNotes {manifest} catalogue={catalogue} />{/if}
+      {#if manifest}<ModelNotes {manifest} {catalogue} />{/if}
       {#if takes(manifest, "prompt")}<LargerModel {studio} {draft} />{/if}
       <div class="bar">
         <p class="muted">Many prompts, as CSV or JSON</p>

@@ -30,7 +30,9 @@
     const idea = prompt === enhancedPrompt ? (originalPrompt ?? prompt) : prompt;
     const show = (text: string): void =>
       void Object.assign(fields, { prompt: text, enhancedPrompt: text, originalPrompt: idea });
-    [abort, draft.isEnhancing, status] = [new AbortController(), true, "Starting…"];
+    abort = new AbortController();
+    draft.isEnhancing = true;
+    status = "Starting…";
     const job = studio.reel.enhance(idea, {
       seed: fields.seed ?? undefined,
       backend: draft.preferences.backend,

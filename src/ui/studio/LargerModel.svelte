@@ -13,8 +13,8 @@
 
   const entry = $derived(studio.modelList.catalogue.find(({ id, unavailable }) => id === ID && !unavailable));
   const hasRoom = $derived((draft.preferences.memory ?? 0) >= GIGABYTES);
-  const isNews = $derived(entry && !draft.model.startsWith(ID));
-  const estimate = $derived(isNews && hasRoom ? studio.estimates.of(ID, draft.preferences) : undefined);
+  const isSuggested = $derived(entry && !draft.model.startsWith(ID));
+  const estimate = $derived(isSuggested && hasRoom ? studio.estimates.of(ID, draft.preferences) : undefined);
 </script>
 
 {#if entry && estimate && !needsWarning(estimate)}

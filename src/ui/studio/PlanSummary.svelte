@@ -3,13 +3,13 @@
   import { formatBytes, formatDuration, type DevicePlan, type Notice } from "../../index";
   import { explainError } from "../shared/explain-error";
   import { describeDevice } from "../shared/wording";
-  import type { Outlook } from "./outlook.svelte";
+  import type { Planner } from "./planner.svelte";
 
-  const { outlook, isLive }: { outlook: Outlook; isLive: boolean } = $props();
-  const { plan, refusal } = $derived(outlook);
+  const { planner, isLive }: { planner: Planner; isLive: boolean } = $props();
+  const { plan, refusal } = $derived(planner);
 
   /** The sentence about the device already says the first two, and the last changes nothing for a user. */
-  const SAID: Notice["code"][] = ["wasm", "software-adapter", "aac-fallback"];
+  const HIDDEN_NOTICES: Notice["code"][] = ["wasm", "software-adapter", "aac-fallback"];
 
   function describe({ estimatedSeconds, gpuBytes, downloadBytes }: DevicePlan): string {
     const download =
@@ -28,7 +28,7 @@
     {text}
     {#if link}<a href="#{link[0]}">{link[1]}</a>{/if}
     {#if refusal.code !== "invalid-request"}
-      <button type="button" class="small" onclick={() => outlook.checkAgain()}>Check again</button>
+      <button type="button" class="small" onclick={() => planner.checkAgain()}>Check again</button>
     {/if}
   </p>
 {:else if plan}
@@ -37,7 +37,9 @@
     {describe(plan)}
     {plan.notices.some(({ code }) => code === "remote") ? "The server's time comes on top." : ""}
   </p>
-  {#each plan.notices.filter(({ code }) => !SAID.includes(code)) as { message } (message)}<p>{message}</p>{/each}
+  {#each plan.notices.filter(({ code }) => !HIDDEN_NOTICES.includes(code)) as { message } (message)}
+    <p>{message}</p>
+  {/each}
 {:else}
   <p>Measuring this device…</p>
 {/if}

@@ -63,7 +63,7 @@
   }
 </script>
 
-{#if studio.keeper.unsaved}<UnsavedClip {studio} clip={studio.keeper.unsaved.clip} />{/if}
+{#if studio.saver.unsaved}<UnsavedClip {studio} clip={studio.saver.unsaved.clip} />{/if}
 <BatchStatus {studio} />
 {#if jobs.length > 0}
   <div class="stack tight" bind:this={panel}>
@@ -87,10 +87,7 @@
           <button class="small" onclick={singleClick(() => change(queue.resume(jobs)))}>Retry all</button>
         {/if}
         {#if stopped > 0}
-          <button
-            class="small"
-            onclick={singleClick(() => change(queue.resume(jobs.filter((job) => job.stopped))))}
-          >
+          <button class="small" onclick={singleClick(() => change(queue.resume(jobs.filter((job) => job.stopped))))}>
             {failed > 0 ? "Start the rest" : "Start all"}
           </button>
         {/if}

@@ -48,7 +48,7 @@
   {:else if onmove && !isElsewhere && !run}
     {#each [["Move up", -1, ArrowUp], ["Move down", 1, ArrowDown]] as const as [label, by, Icon] (label)}
       <button
-        class="icon borderless"
+        class="icon"
         aria-label={label}
         aria-describedby={id}
         title={label}
@@ -58,7 +58,7 @@
       </button>
     {/each}
   {/if}
-  <button class="icon borderless" aria-label="Remove" aria-describedby={id} title="Remove" onclick={singleClick(onremove)}>
+  <button class="icon" aria-label="Remove" aria-describedby={id} title="Remove" onclick={singleClick(onremove)}>
     <X />
   </button>
 </li>
@@ -90,6 +90,7 @@
   }
 
   .icon {
+    border-color: transparent;
     color: var(--muted);
   }
 </style>

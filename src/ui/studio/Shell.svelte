@@ -6,11 +6,11 @@
   import FilmList from "../film/FilmList.svelte";
   import FilmPage from "../film/FilmPage.svelte";
   import type { Films } from "../film/films.svelte";
+  import Gallery from "../gallery/Gallery.svelte";
   import { titleOf } from "../shared/files";
   import Create from "./Create.svelte";
   import type { Draft } from "./draft.svelte";
   import { followModels } from "./follow-models.svelte";
-  import Gallery from "./Gallery.svelte";
   import { BATCH_FILE } from "./gallery-store";
   import Header, { pageOf } from "./Header.svelte";
   import ModelsPage from "./ModelsPage.svelte";

@@ -47,7 +47,7 @@
     if (isConfirmed) void act("Deleting…", () => studio.deleteClips(clips));
   }
 
-  /** Runs one action at a time, and then weighs everything again. */
+  /** Runs one action at a time, and then measures everything again. */
   function act(
     doing: string,
     action: (signal: AbortSignal) => Promise<string | undefined> | Promise<void>,
@@ -62,14 +62,14 @@
         if (!abort.signal.aborted) throw error;
         return undefined;
       } finally {
-        await weigh().finally(() => (busy = undefined));
+        await measure().finally(() => (busy = undefined));
         await tick();
         restoreFocus();
       }
     });
   }
 
-  async function weigh(): Promise<void> {
+  async function measure(): Promise<void> {
     report = await reel.storage();
     await modelList.refresh();
     persisted = await isPersistent();
@@ -102,15 +102,15 @@
   }
 
   // The starter, or an install in another tab, may finish while this page is open.
-  let weighedBytes: number | undefined;
+  let measuredBytes: number | undefined;
   $effect(() => {
     const bytes = sum(modelList.catalogue.map(({ storedBytes }) => storedBytes));
-    if (busy || bytes === weighedBytes) return;
-    weighedBytes = bytes;
+    if (busy || bytes === measuredBytes) return;
+    measuredBytes = bytes;
     reel.storage().then((latest) => busy ?? (report = latest), logged("The storage was not weighed"));
   });
 
-  onMount(() => void weigh().catch((error: unknown) => studio.showError(error)));
+  onMount(() => void measure().catch((error: unknown) => studio.showError(error)));
 </script>
 
 <div class="stack page">

@@ -21,7 +21,7 @@
       {#if message.action}
         <button class="small" onclick={singleClick(message.action.run)}>{message.action.label}</button>
       {/if}
-      <button class="icon borderless" aria-label="Dismiss" onclick={() => (studio.message = undefined)}><Close /></button>
+      <button class="icon" aria-label="Dismiss" onclick={() => (studio.message = undefined)}><Close /></button>
     </div>
   {/if}
 </div>
@@ -71,5 +71,10 @@
 
   button {
     flex: none;
+  }
+
+  .icon {
+    border-color: transparent;
+    background: none;
   }
 </style>

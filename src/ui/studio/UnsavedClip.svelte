@@ -12,7 +12,7 @@
 
   function giveUp(): void {
     studio.message = undefined;
-    studio.keeper.giveUp();
+    studio.saver.giveUp();
   }
 </script>
 
@@ -25,8 +25,10 @@
     {#if studio.library.deleted.length > 0}Saving may remove the recently deleted clips for good.{/if}
   </p>
   <div class="buttons">
-    <button class="small" onclick={singleClick(() => studio.keeper.saveAgain())}>Save again</button>
-    <button class="small" onclick={() => saveFile(clip.video, fileNameOf(clip, studio.runner.run?.request))}>Download</button>
+    <button class="small" onclick={singleClick(() => studio.saver.saveAgain())}>Save again</button>
+    <button class="small" onclick={() => saveFile(clip.video, fileNameOf(clip, studio.runner.run?.request))}>
+      Download
+    </button>
     <ConfirmButton
       label="Give it up"
       question="Give up this clip?"

@@ -8,14 +8,14 @@ type Reference = v.InferOutput<typeof Reference>;
 const isReference = (part: unknown): part is Reference => v.is(Reference, part);
 
 /** `add` stores a file, and gives its name in the zip. A file that several jobs share is stored once. */
-export async function stowFiles(value: unknown, add: (file: Blob) => Promise<string>): Promise<unknown> {
+export async function packFiles(value: unknown, add: (file: Blob) => Promise<string>): Promise<unknown> {
   const references = new Map<Blob, Reference>();
   for (const file of blobsIn(value))
     references.set(file, { member: await add(file), ...(file instanceof File && { name: file.name }) });
   return mapBlobs(value, (file) => references.get(file));
 }
 
-export async function unstowFiles(value: unknown, read: (member: string) => Promise<Blob>): Promise<unknown> {
+export async function unpackFiles(value: unknown, read: (member: string) => Promise<Blob>): Promise<unknown> {
   const files = new Map<string, Blob>();
   for (const { member, name } of partsOf(value, isReference)) {
     if (files.has(member)) continue;

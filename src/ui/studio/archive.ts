@@ -20,7 +20,7 @@ import { readSettings, type GenerateRequest } from "../../index";
 import { mapFiles } from "../../request/files";
 import { parseRequest } from "../../request/schema";
 import { StoredFilm, type SavedFilm } from "../film/film-store";
-import { stowFiles, unstowFiles } from "./archive-files";
+import { packFiles, unpackFiles } from "./archive-files";
 import { inputsToKeep, type QueuedJob, type SavedClip } from "./gallery-store";
 
 const ARCHIVE_FORMAT = 1;
@@ -86,7 +86,7 @@ export async function writeArchive({ clips, queue, ...sections }: Archive): Prom
   let members = 0;
   const add = async (file: Blob): Promise<string> =>
     (await zip.add(`inputs/${members++}`, new BlobReader(file))).filename;
-  await zip.add(INDEX, new TextReader(JSON.stringify(await stowFiles(index, add), null, 2)));
+  await zip.add(INDEX, new TextReader(JSON.stringify(await packFiles(index, add), null, 2)));
   for (const { id, video } of clips) await zip.add(`clips/${id}.mp4`, new BlobReader(video));
   return zip.close();
 }
@@ -148,7 +148,7 @@ async function openMembers(file: Blob): Promise<(name: string, type?: string) =>
 export async function readArchive(file: Blob): Promise<Archive> {
   const read = await openMembers(file);
   const json = parseJson(await (await read(INDEX)).text(), "invalid-request", INDEX);
-  const { format, ...index } = validate(Index, await unstowFiles(json, read), "invalid-request", INDEX);
+  const { format, ...index } = validate(Index, await unpackFiles(json, read), "invalid-request", INDEX);
   const queue = await mapSeries(index.queue, async (job) => ({ ...job, request: await checkedRequest(job.request) }));
   const clips = await mapSeries(index.clips, async ({ id, madeAt, name, inputs, ...prompts }) => {
     const video = await read(`clips/${id}.mp4`, "video/mp4");

@@ -8,7 +8,7 @@ import { JOBS_AHEAD } from "../../request/batch/run";
 import { lockedNames, takeIfUnlocked, whenUnlocked } from "../../storage/locks";
 import { explainError } from "../shared/explain-error";
 import { Run } from "../shared/run.svelte";
-import type { ClipKeeper } from "./clip-keeper.svelte";
+import type { ClipSaver } from "./clip-saver.svelte";
 import { BATCH_PREFIX, inputsToKeep, type QueuedJob } from "./gallery-store";
 import type { Installs } from "./installs.svelte";
 import type { JobQueue } from "./job-queue.svelte";
@@ -24,7 +24,7 @@ interface Parts {
   reel: Tabreel;
   queue: JobQueue;
   installs: Installs;
-  keeper: ClipKeeper;
+  saver: ClipSaver;
   onEnded(job: QueuedJob): void;
 }
 
@@ -80,7 +80,7 @@ export class QueueRunner {
     const id = crypto.randomUUID();
     try {
       const job = { id, request: { ...request, audio: await openMicrophone() } };
-      await this.keep(job, this.start(job));
+      await this.saveClip(job, this.start(job));
     } finally {
       this.isSpeaking = false;
       await this.release(id);
@@ -184,7 +184,7 @@ export class QueueRunner {
   }
 
   private async deliver(job: QueuedJob, run: Run): Promise<void> {
-    await this.keep(job, run);
+    await this.saveClip(job, run);
     this.failuresInARow = 0;
     await this.parts.queue.remove([job]);
     this.parts.onEnded(job);
@@ -210,12 +210,12 @@ export class QueueRunner {
   }
 
   /** Resolves once the run has ended, and its clip, if it made one, is in the gallery or was given up. */
-  private async keep({ id, request, name }: QueuedJob, run: Run): Promise<void> {
+  private async saveClip({ id, request, name }: QueuedJob, run: Run): Promise<void> {
     await run.ended;
     if (!run.clip) return;
     // A live clip's sound is in the clip itself.
     const kept = inputsToKeep(run.isLive ? { ...request, audio: run.clip.video } : request);
-    await this.parts.keeper.keep({ ...run.clip, id, madeAt: Date.now(), ...kept, ...(name && { name }) });
+    await this.parts.saver.save({ ...run.clip, id, madeAt: Date.now(), ...kept, ...(name && { name }) });
   }
 
   private async recordFailure(job: QueuedJob, { failure }: Run): Promise<void> {

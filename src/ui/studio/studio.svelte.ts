@@ -5,7 +5,7 @@ import { toTabreelError } from "../../index";
 import { parseRequest, randomSeed } from "../../request/schema";
 import { askToPersist } from "../shared/persist";
 import { Batches } from "./batches.svelte";
-import { ClipKeeper } from "./clip-keeper.svelte";
+import { ClipSaver } from "./clip-saver.svelte";
 import { Connections } from "./connections.svelte";
 import { Estimates } from "./estimates.svelte";
 import type { QueuedJob, SavedClip } from "./gallery-store";
@@ -31,7 +31,7 @@ export class Studio {
   readonly estimates: Estimates;
   readonly library = new Library();
   readonly queue = new JobQueue(() => this.isOpen && this.runner.follow());
-  readonly keeper = new ClipKeeper(this.library, (message) => (this.message = message));
+  readonly saver = new ClipSaver(this.library, (message) => (this.message = message));
   readonly runner: QueueRunner;
   readonly batches: Batches;
   /** The outcome of the user's last action, or of a failure to store something. */
@@ -41,7 +41,7 @@ export class Studio {
   private hadModels = true;
 
   private constructor(readonly reel: Tabreel) {
-    const { queue, library, keeper } = this;
+    const { queue, library, saver } = this;
     this.connections = new Connections(reel);
     this.estimates = new Estimates(reel);
     this.modelList = new ModelList(reel, (error) => this.explainNoModels(error));
@@ -54,7 +54,7 @@ export class Studio {
     this.runner = new QueueRunner({
       reel,
       queue,
-      keeper,
+      saver,
       installs: this.installs,
       // A job may have downloaded its model.
       onEnded: ({ request }) => {

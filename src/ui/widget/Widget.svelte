@@ -29,17 +29,19 @@
   let manifestError = $state.raw<TabreelError>();
   /** A published model that is not here has no manifest until its first clip has installed it. */
   const absent = $derived(frame.models.some(({ id }) => id === model) ? undefined : PUBLISHED_MODELS.get(model));
-  const isAbsentTalker = $derived(absent?.abilities.includes("speech") ?? false);
+  const absentNeedsAudio = $derived(absent?.abilities.includes("speech") ?? false);
   /** Unless the visitor chooses, these are the model's own. */
   let chosenShape = $state<Shape>();
   const sources = new Sources(
     () => (chosenShape = undefined),
     () => manifest,
-    () => isAbsentTalker,
+    () => absentNeedsAudio,
   );
   let frames = $derived(manifest?.defaults.frames);
   const defaultSize = $derived(manifest?.defaults.size ?? absent?.size);
-  const shape = $derived(chosenShape ?? (defaultSize && !sources.shown ? shapeOf(defaultSize, defaultSize) : undefined));
+  const shape = $derived(
+    chosenShape ?? (defaultSize && !sources.shown ? shapeOf(defaultSize, defaultSize) : undefined),
+  );
   const family = $derived(manifest && familyOf(manifest));
   const lengths = $derived(manifest ? lengthOptions(manifest) : []);
   const takesInputs = $derived(sources.hasFixedInputs || (frame.configuration?.inputs ?? false));
@@ -52,7 +54,7 @@
   const isRunning = $derived(frame.run?.status === "running");
   const showsSource = $derived(takesInputs && !!sources.shown && !!manifest && !isRunning);
   const setupError = $derived(findLockError() ?? manifestError);
-  const canGenerate = $derived(frame.jobsInHand === 0 && !!defaultSize && !missing && !setupError);
+  const canGenerate = $derived(frame.pendingJobs === 0 && !!defaultSize && !missing && !setupError);
   let controls = $state<HTMLElement>();
 
   $effect(() => void (document.documentElement.dataset.theme = frame.configuration?.theme));
@@ -128,7 +130,7 @@
       {/if}
 
       <form class="stack" hidden={isAsking} onsubmit={submit}>
-        {#if takes(manifest, "prompt") && !isAbsentTalker}
+        {#if takes(manifest, "prompt") && !absentNeedsAudio}
           <div class="field">
             <label for="prompt">Prompt</label>
             <textarea id="prompt" rows="2" required placeholder={manifest?.demo?.example} bind:value={prompt}
@@ -140,7 +142,7 @@
           {#if !locks.model && offered.length > 1}
             <Select label="Model" options={offered.map(({ id, title }) => [id, title] as const)} bind:value={model} />
           {/if}
-          {#if !locks.size && !family?.hasFixedSize && !isAbsentTalker}<Choice
+          {#if !locks.size && !family?.hasFixedSize && !absentNeedsAudio}<Choice
               label="Shape"
               options={SHAPES}
               value={shape}
@@ -152,7 +154,7 @@
         </div>
         <!-- A disabled button would lose the keyboard's focus. -->
         <button class="primary" aria-disabled={!canGenerate}>
-          {isRunning ? "Generating…" : frame.jobsInHand > 0 ? "Checking this device…" : (missing ?? "Generate")}
+          {isRunning ? "Generating…" : frame.pendingJobs > 0 ? "Checking this device…" : (missing ?? "Generate")}
         </button>
         <p class="muted">
           {manifest?.demo ? "A demo that draws simple cartoons. " : ""}{frame.configuration.remote

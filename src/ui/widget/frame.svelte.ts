@@ -35,7 +35,7 @@ export class Frame {
   install = $state.raw<WidgetInstall>();
   /** Why the last job failed, or the owner's own words for refusing it. */
   error = $state.raw<TabreelError | string>();
-  jobsInHand = $state(0);
+  pendingJobs = $state(0);
 
   private readonly link: Link<FromFrame>;
   private readonly aborts = new Map<number, AbortController>();
@@ -82,7 +82,8 @@ export class Frame {
     const { reason } = await capabilities();
     if (reason) throw new TabreelError("unsupported", reason);
     const reel = await createTabreel({ models: "models/" });
-    [this.models, this.reel] = [await reel.models(), reel];
+    this.models = await reel.models();
+    this.reel = reel;
   }
 
   private configure(configuration: Configuration): void {
@@ -99,7 +100,7 @@ export class Frame {
     const { id, request } = message;
     const abort = new AbortController();
     this.aborts.set(id, abort);
-    this.jobsInHand++;
+    this.pendingJobs++;
     this.turn = this.turn
       .then(() => this.generate(id, request, abort.signal))
       .catch((thrown: unknown) => {
@@ -112,7 +113,7 @@ export class Frame {
       })
       .finally(() => {
         this.aborts.delete(id);
-        this.jobsInHand--;
+        this.pendingJobs--;
       });
   }
 

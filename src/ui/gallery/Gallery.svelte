@@ -3,22 +3,22 @@
   import SearchX from "@lucide/svelte/icons/search-x";
   import { tick, untrack } from "svelte";
   import type { Task } from "../editor/sources.svelte";
-  import { clipActions } from "../gallery/clip-actions";
-  import ClipDetail from "../gallery/ClipDetail.svelte";
-  import ClipGrid from "../gallery/ClipGrid.svelte";
-  import { ANY_TIME, isWithin, periodsOf } from "../gallery/dates";
-  import DeleteDialog from "../gallery/DeleteDialog.svelte";
-  import { downloadClip, downloadClips } from "../gallery/download";
-  import Filters from "../gallery/Filters.svelte";
-  import { search } from "../gallery/search";
-  import { Selection } from "../gallery/selection.svelte";
-  import SelectionBar from "../gallery/SelectionBar.svelte";
   import FileButton from "../shared/FileButton.svelte";
   import { saveFile } from "../shared/files";
-  import type { Draft } from "./draft.svelte";
-  import { idsOf, type SavedClip } from "./gallery-store";
-  import { countOf, leftOutMessage } from "./message";
-  import type { Studio } from "./studio.svelte";
+  import type { Draft } from "../studio/draft.svelte";
+  import { idsOf, type SavedClip } from "../studio/gallery-store";
+  import { countOf, leftOutMessage } from "../studio/message";
+  import type { Studio } from "../studio/studio.svelte";
+  import { clipActions } from "./clip-actions";
+  import ClipDetail from "./ClipDetail.svelte";
+  import ClipGrid from "./ClipGrid.svelte";
+  import { ANY_TIME, isWithin, periodsOf } from "./dates";
+  import DeleteDialog from "./DeleteDialog.svelte";
+  import { downloadClip, downloadClips } from "./download";
+  import Filters from "./Filters.svelte";
+  import { search } from "./search";
+  import { Selection } from "./selection.svelte";
+  import SelectionBar from "./SelectionBar.svelte";
 
   interface Props {
     studio: Studio;

@@ -10,7 +10,7 @@ const REFUSALS = {
 };
 
 /** Puts a finished clip in the gallery, and holds on to one that the browser refuses until its user decides. */
-export class ClipKeeper {
+export class ClipSaver {
   unsaved = $state.raw<{ clip: SavedClip; release: () => void }>();
 
   constructor(
@@ -19,7 +19,7 @@ export class ClipKeeper {
   ) {}
 
   /** Resolves once the clip is stored or given up. */
-  async keep(clip: SavedClip): Promise<void> {
+  async save(clip: SavedClip): Promise<void> {
     if (await this.stores(() => this.library.save([clip]))) return;
     await new Promise<void>((release) => (this.unsaved = { clip, release }));
     this.unsaved = undefined;

@@ -4,7 +4,7 @@ import type { Studio } from "./studio.svelte";
 const TYPING_PAUSE_MS = 250;
 
 /** The plan of a form's request, which follows the form. It has to be made while a component is. */
-export class Outlook {
+export class Planner {
   /** These two stay until there is a new answer, so that the page does not flicker. */
   plan = $state.raw<DevicePlan>();
   lacksModel = $state(false);
