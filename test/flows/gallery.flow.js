@@ -2,9 +2,10 @@
 import { join } from "node:path";
 import { BlobReader, ZipReader } from "@zip.js/zip.js";
 import { expect, test } from "vitest";
-import { FIXTURES } from "../support/files";
+import { FIXTURES, readJson } from "../support/files";
 import { promptsOf, storeClips } from "../support/library";
 import { shareApp } from "../support/shared-app";
+import { restoreStoredData } from "../support/stored-data";
 import * as studio from "../support/studio";
 
 const { choose, confirm, downloadBy, expectAccessible, galleryOf, goTo, POLL, press, rowsOf } = studio;
@@ -180,4 +181,21 @@ test("a stored library with favourites and a batch's names opens whole, and its 
   await galleryOf(second, 2);
   await press(second, "Favourites");
   expect(await (await galleryOf(second, 1)).innerText()).toMatch(/a blue kite[^]*opening\.mp4/);
+});
+
+test("stored marks of version 1 still give the favourites and the recently deleted clips", async () => {
+  const databases = readJson(FIXTURES, "stored-clip-marks-1/browser.json");
+  const page = await galleryWith(["plain", "favourite", "deleted favourite"]);
+  await restoreStoredData(page, { databases, blobs: {} });
+  // A deleted clip is kept for only a day.
+  await page.addInitScript((at) => (Date.now = () => at + 3_600_000), databases["clip-marks"].marks.deleted[0].at);
+  await page.reload();
+  await expectPrompts(page, ["plain", "favourite"]);
+
+  await goTo(page, "Storage");
+  await press(rowsOf(page, "Everything else").filter({ hasText: "Recently deleted" }), "Restore");
+  await page.getByText("3 in the gallery").waitFor();
+  await goTo(page, "Gallery");
+  await press(page, "Favourites");
+  await expectPrompts(page, ["favourite", "deleted favourite"]);
 });
