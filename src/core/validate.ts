@@ -20,6 +20,18 @@ export function numberBetween(min: number, max: number, unit?: string): v.Generi
   return v.pipe(v.number(rule), v.minValue(min, rule), v.maxValue(max, rule));
 }
 
+export function textUpTo(maxChars: number): v.GenericSchema<string> {
+  const rule = `must be at most ${maxChars.toLocaleString("en")} characters`;
+  return v.pipe(
+    v.string("must be text"),
+    v.check((text) => text.length <= maxChars, rule),
+  );
+}
+
+export function oneOf<Choices extends readonly string[]>(choices: Choices): v.PicklistSchema<Choices, string> {
+  return v.picklist(choices, `must be one of ${choices.join(", ")}`);
+}
+
 function explain(issue: v.BaseIssue<unknown>): string {
   const field = (v.getDotPath(issue) ?? "the value").replace(/[^\w.-]/g, "?").slice(0, 2 * MAX_QUOTE_CHARS);
   if (issue.input === undefined) return `${field} is missing.`;
@@ -71,5 +83,6 @@ export const AnyTensor: v.GenericSchema<Tensor> = v.pipe(
   v.check(({ data }) => firstNonFinite(data) < 0, "must have only finite values"),
 );
 
+export const Flag = v.boolean("must be true or false");
 export const Finite = v.pipe(v.number(), v.finite());
 export const Positive = v.pipe(Finite, v.gtValue(0));

@@ -1,5 +1,5 @@
 /** What any language model is asked, to turn a few words into the kind of description that Wan was trained on. */
-import { TabreelError } from "../core/errors";
+import { refuse } from "./refuse";
 
 export interface Idea {
   idea: string;
@@ -38,10 +38,7 @@ const EXAMPLES = [
 export function checkIdea({ idea: given, seed }: Idea): Idea {
   const idea = given.replace(/\s+/g, " ").trim();
   if (idea !== "" && idea.length <= MAX_IDEA_CHARS) return { idea, seed };
-  throw new TabreelError(
-    "invalid-request",
-    `a prompt to enhance must have from 1 to ${MAX_IDEA_CHARS} characters; got ${idea.length}.`,
-  );
+  refuse(`a prompt to enhance must have from 1 to ${MAX_IDEA_CHARS} characters; got ${idea.length}.`);
 }
 
 export function conversationFor(idea: string): Message[] {

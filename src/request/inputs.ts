@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { formatBytes } from "../core/bytes";
 import { TabreelError } from "../core/errors";
 import type { Size } from "../core/tensor";
-import { parseJson, Sha256, validate } from "../core/validate";
+import { numberBetween, parseJson, Sha256, validate } from "../core/validate";
 import { MAX_SOURCE_SECONDS, type InputField } from "./options";
 
 export { INPUT_FIELDS, type InputField } from "./options";
@@ -140,10 +140,9 @@ export const MaskSource: v.GenericSchema<unknown, FramesSource | MaskDrawing> = 
   isDrawing(mask) ? MaskDrawing : FramesSource,
 );
 
-const STRENGTH_RULE = "must be a number from -10 to 10";
 const loraFields = {
   name: v.optional(v.pipe(v.string("must be text"), v.maxLength(300))),
-  strength: v.optional(v.pipe(v.number(STRENGTH_RULE), v.minValue(-10, STRENGTH_RULE), v.maxValue(10, STRENGTH_RULE))),
+  strength: v.optional(numberBetween(-10, 10)),
 };
 
 /** What a clip's settings say of a LoRA. */

@@ -1,17 +1,14 @@
 /** Which stages run on a server, and which server that is. */
 import * as v from "valibot";
 import type { Stage } from "../core/errors";
-import { integerBetween, validate, WebAddress } from "../core/validate";
+import { integerBetween, oneOf, validate, WebAddress } from "../core/validate";
 
 /** Decoding and muxing always stay on the device. */
 export const REMOTE_STAGES = ["text", "audio", "picture", "encode", "denoise"] as const;
 export type RemoteStage = (typeof REMOTE_STAGES)[number];
 export const USUAL_REMOTE_STAGES: RemoteStage[] = ["text", "denoise"];
 
-export const RemoteStages = v.array(
-  v.picklist(REMOTE_STAGES, `must be one of ${REMOTE_STAGES.join(", ")}`),
-  "must be a list",
-);
+export const RemoteStages = v.array(oneOf(REMOTE_STAGES), "must be a list");
 
 export const MAX_JOBS_AT_ONCE = 32;
 

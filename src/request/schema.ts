@@ -1,13 +1,11 @@
 /** The request's types and checks, made from the table in `options.ts`. */
 import * as v from "valibot";
 import type { Size } from "../core/tensor";
-import { integerBetween, numberBetween, validate } from "../core/validate";
+import { Flag, integerBetween, numberBetween, oneOf, textUpTo, validate } from "../core/validate";
 import type { LiveSource, MaskDrawing } from "./inputs";
 import { FramesSource, LIMITS, LoraChoice, MaskSource, MediaSource, SoundSource } from "./inputs";
 import type { Field, FieldWith, Option, OPTIONS } from "./options";
 import { MAX_FPS, MAX_SIDE, MIN_SIDE, optionRows } from "./options";
-
-export { MAX_FPS, MAX_FRAMES, MAX_SIDE, MIN_SIDE } from "./options";
 
 const MAX_PROMPT_CHARS = 20_000;
 /** Nothing tells a page how much memory a GPU has. Ordinary ones have at least this many gigabytes. */
@@ -60,19 +58,13 @@ export const ModelId = v.pipe(
   v.regex(/^[a-z0-9][\w.-]{0,79}$/i, "must be a name made of letters, digits, dots, dashes and underscores"),
 );
 
-const Prompt = v.pipe(
-  v.string("must be text"),
-  v.check(
-    (text) => text.length <= MAX_PROMPT_CHARS,
-    `must be at most ${MAX_PROMPT_CHARS.toLocaleString("en")} characters`,
-  ),
-);
+const Prompt = textUpTo(MAX_PROMPT_CHARS);
 
 const SIZE_RULE = `must be WIDTHxHEIGHT, such as 832x480, with sides from ${MIN_SIDE} to ${MAX_SIDE}`;
 const sidesOf = (size: string): number[] => size.split(/[x×]/i).map(Number);
 
 const SCHEMA_OF_KIND = {
-  flag: v.boolean("must be true or false"),
+  flag: Flag,
   model: ModelId,
   size: v.pipe(
     v.string(SIZE_RULE),
@@ -94,7 +86,7 @@ const SCHEMA_OF_KIND = {
 };
 
 function schemaOf(option: Option): v.GenericSchema {
-  if ("choices" in option) return v.picklist(option.choices, `must be one of ${option.choices.join(", ")}`);
+  if ("choices" in option) return oneOf(option.choices);
   if (!("min" in option)) return SCHEMA_OF_KIND[option.kind];
   const { kind, min, max, unit } = option;
   return kind === "whole" ? integerBetween(min, max) : numberBetween(min, max, unit);

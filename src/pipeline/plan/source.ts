@@ -6,8 +6,9 @@ import { KEPT, REDRAWN, UNKNOWN, type SourceFrames } from "../../media/transform
 import { familyOf } from "../../models/families";
 import type { Manifest } from "../../models/manifest";
 import { isDrawing, type MaskDrawing, type Media, type MediaFacts, type Sound } from "../../request/inputs";
+import { MAX_FPS, MAX_FRAMES, MAX_SIDE, MIN_SIDE } from "../../request/options";
 import { refuse } from "../../request/refuse";
-import { MAX_FPS, MAX_FRAMES, MAX_SIDE, MIN_SIDE, type ValidRequest } from "../../request/schema";
+import type { ValidRequest } from "../../request/schema";
 
 /** Enough to change the look and keep the motion. */
 const DEFAULT_STRENGTH = 0.6;

@@ -12,8 +12,6 @@ import { readRows } from "./read";
 import { MAX_JOBS, type Cells } from "./rows";
 import { decodeText, describeGuess } from "./text";
 
-export { atLine } from "./problems";
-
 const MAX_FILE_BYTES = 2 ** 24;
 
 export interface BatchJob {

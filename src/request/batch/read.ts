@@ -1,6 +1,5 @@
 /** The rows of a batch file, whichever way it was saved: JSON, JSON Lines, a table, or one prompt a line. */
-import { messageOf } from "../../core/errors";
-import { quote } from "../../core/validate";
+import { parseJson } from "../../core/validate";
 import { refuse } from "../refuse";
 import { fieldNamed, isLoneHeader } from "./fields";
 import { checkBracketCount, checkLineCount, COMMENT, MAX_LINES, Rows, type Cells } from "./rows";
@@ -19,13 +18,9 @@ function forEachLine(text: string, rows: Rows, visit: (content: string, line: nu
   }
 }
 
-function parseJson(json: string): unknown {
+function parseJobs(json: string): unknown {
   checkBracketCount(json);
-  try {
-    return JSON.parse(json);
-  } catch (error) {
-    return refuse(`this is not valid JSON: ${quote(messageOf(error))}.`);
-  }
+  return parseJson(json, "invalid-request", "this");
 }
 
 function cellsOf(job: unknown): Cells {
@@ -37,10 +32,10 @@ function cellsOf(job: unknown): Cells {
 /** In a list, a job's place stands for its line. */
 function readJson(text: string, rows: Rows): void {
   if (/^\s*(\[|\{ *\n)/.test(text)) {
-    const jobs = parseJson(text);
+    const jobs = parseJobs(text);
     for (const [index, job] of (Array.isArray(jobs) ? jobs : [jobs]).entries()) rows.add(index + 1, () => cellsOf(job));
   } else {
-    forEachLine(text, rows, (json, line) => rows.add(line, () => cellsOf(parseJson(json))));
+    forEachLine(text, rows, (json, line) => rows.add(line, () => cellsOf(parseJobs(json))));
   }
 }
 

@@ -2,13 +2,13 @@
 import * as v from "valibot";
 import { TabreelError, toTabreelError } from "../../core/errors";
 import type { Size } from "../../core/tensor";
-import { numberBetween, validate } from "../../core/validate";
+import { Flag, numberBetween, oneOf, textUpTo, validate } from "../../core/validate";
 import { isLive, LIMITS, MediaSource } from "../inputs";
 import { MAX_SOURCE_SECONDS, OPTIONS, type Field } from "../options";
 import { refuse } from "../refuse";
 import { parseRequest, schemasOf, type OptionValues } from "../schema";
 
-export const FILM_VERSION = 1;
+const FILM_VERSION = 1;
 export const FILM_LIMITS = { shots: 200, seconds: 3600, captionChars: 500 };
 
 export const TRANSITIONS = ["cut", "fade", "continue"] as const;
@@ -90,10 +90,6 @@ export const EXPORT_DEFAULTS = {
 } as const;
 
 const secondsBetween = (min: number, max: number): v.GenericSchema<number> => numberBetween(min, max, "seconds");
-const oneOf = (choices: readonly string[]): v.GenericSchema =>
-  v.picklist(choices, `must be one of ${choices.join(", ")}`);
-
-const Flag = v.boolean("must be true or false");
 const Moment = secondsBetween(0, MAX_SOURCE_SECONDS);
 const Fade = secondsBetween(0, 60);
 const Volume = numberBetween(0, 4);
@@ -105,13 +101,7 @@ const EDIT_FIELDS: Record<keyof ShotEdit, v.GenericSchema> = {
   fadeSeconds: Fade,
   trimStart: Moment,
   trimEnd: Moment,
-  caption: v.pipe(
-    v.string("must be text"),
-    v.check(
-      (text) => text.length <= FILM_LIMITS.captionChars,
-      `must be at most ${FILM_LIMITS.captionChars} characters`,
-    ),
-  ),
+  caption: textUpTo(FILM_LIMITS.captionChars),
   volume: Volume,
 };
 
