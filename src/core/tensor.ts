@@ -35,6 +35,11 @@ export function range(length: number): number[] {
   return Array.from({ length }, (_, index) => index);
 }
 
+/** Cuts `total` items into spans of `length`. The last may be short. */
+export function spansOf(total: number, length: number): [start: number, end: number][] {
+  return range(Math.ceil(total / length)).map((index) => [index * length, Math.min(total, (index + 1) * length)]);
+}
+
 export function roundUp(value: number, multiple: number): number {
   return Math.ceil(value / multiple) * multiple;
 }

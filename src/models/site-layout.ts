@@ -1,6 +1,6 @@
 /** Where a static site keeps blobs that are too large for its host, or that packs share. `docs/hosting.md` describes it. */
 import * as v from "valibot";
-import { range } from "../core/tensor";
+import { spansOf } from "../core/tensor";
 import { integerBetween, Sha256 } from "../core/validate";
 import { ModelId } from "../request/schema";
 
@@ -28,9 +28,6 @@ export function blobFiles({ sha256, bytes }: { sha256: string; bytes: number }, 
   const holder = layout?.shared[sha256];
   const path = `${holder ? `../${holder}/` : ""}blobs/${sha256}`;
   if (!layout || bytes <= layout.pieceBytes) return [{ path, offset: 0, bytes }];
-  const { pieceBytes } = layout;
-  return range(Math.ceil(bytes / pieceBytes)).map((index) => {
-    const offset = index * pieceBytes;
-    return { path: `${path}.${index}`, offset, bytes: Math.min(pieceBytes, bytes - offset) };
-  });
+  const pieces = spansOf(bytes, layout.pieceBytes);
+  return pieces.map(([offset, end], index) => ({ path: `${path}.${index}`, offset, bytes: end - offset }));
 }

@@ -238,3 +238,8 @@ export function concat(axis: number, values: readonly Value[]): Value {
   const length = sum(values.map(({ shape }) => shape.at(axis) ?? 0));
   return first.graph.node("Concat", values, first.shape.with(axis, length), { axis });
 }
+
+/** Adds `count` zeros at the end of an axis. */
+export function withZeros(x: Value, axis: number, count: number): Value {
+  return count > 0 ? concat(axis, [x, x.graph.floats([0]).expand(...x.shape.with(axis, count))]) : x;
+}

@@ -22,6 +22,11 @@ export function relu(x: Value): Value {
   return x.apply("Relu");
 }
 
+/** Over the last axis. */
+export function softmax(x: Value): Value {
+  return x.apply("Softmax", [], { axis: -1 });
+}
+
 /** Squeezes values smoothly into (−limit, limit). */
 export function softClamp(x: Value, limit: number): Value {
   return x

@@ -1,5 +1,6 @@
-import { range } from "../../core/tensor";
+import { spansOf } from "../../core/tensor";
 import { concat, type Value } from "../graph/graph";
+import { softmax } from "./activations";
 
 /** Scores grow with the square of the tokens: 9 GB at 832×480×33. Where they are held, queries go in chunks. */
 const MAX_SCORES = 2 ** 25;
@@ -33,16 +34,23 @@ function fusedKernel(k: Value, v: Value, heads: number, scale: number): Kernel {
   };
 }
 
+/** [heads, tokens, head size]. */
+export function byHead(x: Value, heads: number): Value {
+  return x.reshape(x.shape[0], heads, -1).transpose(1, 0, 2);
+}
+
+/** [heads, head size, tokens]. */
+export function transposedByHead(x: Value, heads: number): Value {
+  return x.reshape(x.shape[0], heads, -1).transpose(1, 2, 0);
+}
+
 function plainKernel(k: Value, v: Value, heads: number, scale: number): Kernel {
-  const byHead = (x: Value): Value => x.reshape(x.shape[0], heads, -1);
-  const [keys, values] = [byHead(k).transpose(1, 2, 0), byHead(v).transpose(1, 0, 2)];
+  const keys = transposedByHead(k, heads);
+  const values = byHead(v, heads);
   return (q, bias) => {
-    const scores = byHead(q.mul(scale)).transpose(1, 0, 2).matmul(keys);
-    const weights = (bias ? scores.add(bias) : scores).apply("Softmax", [], { axis: -1 });
-    return weights
-      .matmul(values)
-      .transpose(1, 0, 2)
-      .reshape(...q.shape);
+    const scores = byHead(q.mul(scale), heads).matmul(keys);
+    const attended = softmax(bias ? scores.add(bias) : scores).matmul(values);
+    return attended.transpose(1, 0, 2).reshape(...q.shape);
   };
 }
 
@@ -63,10 +71,9 @@ function inPieces(q: Value, k: Value, v: Value, heads: number, scale: number, bi
   const fused = fusedAttention && headSize <= WIDEST_FUSED_HEAD;
   const kernel = (fused ? fusedKernel : plainKernel)(k, v, heads, scale);
   const chunk = fused && !holdsScores ? queries : Math.max(1, Math.floor(MAX_SCORES / (heads * k.shape[0])));
-  const pieces = range(Math.ceil(queries / chunk)).map((index) => {
-    const [start, end] = [index * chunk, Math.min((index + 1) * chunk, queries)];
-    return kernel(q.slice(0, start, end), bias?.shape[1] === queries ? bias.slice(1, start, end) : bias);
-  });
+  const pieces = spansOf(queries, chunk).map(([start, end]) =>
+    kernel(q.slice(0, start, end), bias?.shape[1] === queries ? bias.slice(1, start, end) : bias),
+  );
   return concat(0, pieces);
 }
 

@@ -3,7 +3,7 @@
  * so there the transposes around each `Conv` cancel against the runtime's own.
  */
 import type { Shape } from "../../core/tensor";
-import { concat, type Value } from "../graph/graph";
+import { concat, withZeros, type Value } from "../graph/graph";
 import type { Attributes } from "../graph/onnx";
 import type { Params } from "../graph/params";
 
@@ -26,10 +26,6 @@ function onPlanes(
   return x.graph
     .node(operator, [x.transpose(0, 3, 1, 2), ...operands], [1, channels, height, width], attributes)
     .transpose(0, 2, 3, 1);
-}
-
-function withZeros(x: Value, axis: number, count: number): Value {
-  return concat(axis, [x, x.graph.floats([0]).expand(...x.shape.with(axis, count))]);
 }
 
 function convolve(x: Value, weight: Value, bias: Value | undefined, { stride = 1, padding }: ConvOptions = {}): Value {

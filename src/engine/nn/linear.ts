@@ -35,12 +35,7 @@ export function linear(p: Params, x: Value, outputs: number, options: LinearOpti
   return y.add(matmul(p.at("lora_up"), matmul(p.at("lora_down"), x, rank, thin), outputs, thin).to(y.type));
 }
 
-function matmul(
-  p: Params,
-  x: Value,
-  outputs: number,
-  { bias = true, exact, reducedPrecision }: LinearOptions = {},
-): Value {
+function matmul(p: Params, x: Value, outputs: number, { bias = true, exact, reducedPrecision }: LinearOptions): Value {
   const { graph } = p;
   const { kernels } = graph.target;
   const [rows, inputs] = x.shape;

@@ -2,10 +2,10 @@
  * TurboDiffusion's sparse-linear attention. Each block of queries attends to the blocks of keys whose mean suits its
  * own mean best, and a linear branch sums up all the keys. Tokens are rows of [tokens, heads × head size].
  */
-import { range, roundUp } from "../../core/tensor";
-import { concat, type Value } from "../graph/graph";
-import { relu } from "./activations";
-import { UNSEEN } from "./attention";
+import { range, roundUp, spansOf } from "../../core/tensor";
+import { concat, withZeros, type Value } from "../graph/graph";
+import { relu, softmax } from "./activations";
+import { byHead, transposedByHead, UNSEEN } from "./attention";
 
 export const QUERY_BLOCK = 128;
 export const KEY_BLOCK = 64;
@@ -33,17 +33,7 @@ export function keptBlocks(keys: number, ratio: number): number {
 
 /** Cuts the first axis. The last piece may be short. */
 function piecesOf(x: Value, length: number): Value[] {
-  const [rows] = x.shape;
-  return range(Math.ceil(rows / length)).map((i) => x.slice(0, i * length, Math.min(rows, (i + 1) * length)));
-}
-
-/** [heads, tokens, head size]. */
-function byHead(x: Value, heads: number): Value {
-  return x.reshape(x.shape[0], heads, -1).transpose(1, 0, 2);
-}
-
-function softmax(x: Value): Value {
-  return x.apply("Softmax", [], { axis: -1 });
+  return spansOf(x.shape[0], length).map(([start, end]) => x.slice(0, start, end));
 }
 
 function sumOverSecondAxis(x: Value): Value {
@@ -70,8 +60,7 @@ export function summarizeKeys(k: Value, v: Value, heads: number): KeySummary {
     const [state, total] = piecesOf(k, TOKENS_IN_PIECE)
       .map((keys, index) => {
         const features = softmax(byHead(keys, heads));
-        const transposed = values[index].reshape(keys.shape[0], heads, -1).transpose(1, 2, 0);
-        return [transposed.matmul(features), sumOverSecondAxis(features)];
+        return [transposedByHead(values[index], heads).matmul(features), sumOverSecondAxis(features)];
       })
       .reduce((sums, piece) => sums.map((sum, index) => sum.add(piece[index])));
     return [state.reshape(k.width, -1), total];
@@ -85,7 +74,7 @@ export function selectBlocks(q: Value, keyMeans: Value, heads: number, kept: num
   const queryMeans = blockMeans(q, QUERY_BLOCK);
   return graph.operation("SelectBlocks", [queryMeans, keyMeans], { heads }, () => {
     const [blocks] = keyMeans.shape;
-    const scores = byHead(queryMeans, heads).matmul(keyMeans.reshape(blocks, heads, -1).transpose(1, 2, 0));
+    const scores = byHead(queryMeans, heads).matmul(transposedByHead(keyMeans, heads));
     const rows = scores.transpose(1, 0, 2).reshape(-1, blocks);
     return graph.node("TopK", [rows, graph.integers([kept])], rows.shape.with(1, kept), { axis: -1 }, "int64");
   });
@@ -117,9 +106,7 @@ export function blockAttention(q: Value, k: Value, v: Value, table: Value, heads
   const scale = headSize ** -0.5;
   const attributes = { heads, scale, reducedPrecision: 1 };
   return graph.operation("Attention", [q, k, v, undefined, table], attributes, () => {
-    const padding = roundUp(queries, QUERY_BLOCK) - queries;
-    const padded = padding > 0 ? concat(0, [q, graph.floats([0]).expand(padding, q.width)]) : q;
-    const blocks = padded
+    const blocks = withZeros(q, 0, roundUp(queries, QUERY_BLOCK) - queries)
       .mul(scale)
       .reshape(-1, QUERY_BLOCK, heads, headSize)
       .transpose(0, 2, 1, 3)
@@ -127,9 +114,8 @@ export function blockAttention(q: Value, k: Value, v: Value, table: Value, heads
     const { rows, bias } = keptKeys(table, keys, heads);
     const [keyRows, valueRows] = [k, v].map((x) => x.reshape(-1, headSize));
     const length = Math.max(1, Math.floor(GATHERED_IN_PIECE / (rows.width * headSize)));
-    const [pairs] = blocks.shape;
-    const pieces = range(Math.ceil(pairs / length)).map((index) => {
-      const cut = (x: Value): Value => x.slice(0, index * length, Math.min(pairs, (index + 1) * length));
+    const pieces = spansOf(blocks.shape[0], length).map(([start, end]) => {
+      const cut = (x: Value): Value => x.slice(0, start, end);
       const kept = cut(rows);
       const scores = cut(blocks).matmul(keyRows.gather(0, kept).transpose(0, 2, 1));
       return softmax(keys % KEY_BLOCK ? scores.add(cut(bias)) : scores).matmul(valueRows.gather(0, kept));

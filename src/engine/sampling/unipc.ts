@@ -39,7 +39,7 @@ export async function* unipc(
   sigmas: readonly number[],
   first: Floats,
   order: number,
-  state: SamplerState = { step: 0 },
+  state: SamplerState,
 ): Trajectory {
   const steps = sigmas.length - 1;
   while (state.step < steps) {

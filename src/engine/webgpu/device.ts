@@ -1,3 +1,4 @@
+import { oncePerKey } from "../../core/async";
 import { messageOf, TabreelError } from "../../core/errors";
 import { roundUp, type Elements } from "../../core/tensor";
 import { withPolling } from "./polling";
@@ -26,7 +27,7 @@ export class Gpu {
   private submitted: Promise<unknown> = Promise.resolve();
   /** Dispatches that have not been submitted, and the buffers that may go once they are. */
   private recording: { encoder: GPUCommandEncoder; pass: GPUComputePassEncoder; spent: GPUBuffer[] } | undefined;
-  private readonly pipelines = new Map<string, Promise<GPUComputePipeline>>();
+  private readonly compileOnce = oncePerKey<GPUComputePipeline>();
 
   constructor(readonly device: GPUDevice) {
     void device.lost.then(({ message }) => {
@@ -97,7 +98,7 @@ export class Gpu {
 
   /** A shader that does not compile is an error of this call alone, and leaves the device usable. */
   pipeline(code: string): Promise<GPUComputePipeline> {
-    const compile = async (): Promise<GPUComputePipeline> => {
+    return this.compileOnce(code, async () => {
       this.device.pushErrorScope("validation");
       const module = this.device.createShaderModule({ code });
       const refuse = (reason: string): never => {
@@ -107,10 +108,7 @@ export class Gpu {
       if (error) refuse(error.message);
       const compiling = this.device.createComputePipelineAsync({ layout: "auto", compute: { module } });
       return compiling.catch((cause: unknown) => refuse(messageOf(cause)));
-    };
-    const pipeline = this.pipelines.get(code) ?? compile();
-    this.pipelines.set(code, pipeline);
-    return pipeline;
+    });
   }
 
   /** Records a dispatch, which leaves with the next `submit`. */

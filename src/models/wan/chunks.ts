@@ -2,7 +2,7 @@
  * Tokens meet only in self-attention's keys and values, so everything else can run on one chunk of them at a time.
  * With its lines of patches laid end to end a clip is one long line, and a chunk is a piece of that: latents of its own.
  */
-import { paddedSlice, range, sizeOf, type Floats, type Shape, type Tensor } from "../../core/tensor";
+import { paddedSlice, range, sizeOf, spansOf, type Floats, type Shape, type Tensor } from "../../core/tensor";
 import type { Target } from "../../engine/graph/graph";
 import { QUERY_BLOCK } from "../../engine/nn/sparse-attention";
 import type { DitConfig } from "../configs";
@@ -67,9 +67,7 @@ export class Chunks {
     const fewest = most >= longer ? 1 : Math.ceil(units / Math.max(1, Math.floor(most / unit)));
     const rows = (this.rows = Math.min(longer, Math.ceil(units / fewest) * unit));
     const spansOver = (first: number, last: number, isClean: boolean): Chunks["spans"] =>
-      range(Math.ceil((last - first) / rows))
-        .map((index) => first + index * rows)
-        .map((start) => ({ start, end: Math.min(start + rows, last), isClean }));
+      spansOf(last - first, rows).map(([start, end]) => ({ start: first + start, end: first + end, isClean }));
     this.spans = [...spansOver(0, clean, true), ...spansOver(clean, this.tokens, false)];
     this.count = this.spans.length;
     this.shape = [config.channels, 1, config.patch[0], this.rows * config.patch[1]];

@@ -176,12 +176,8 @@ function crossAttentionNorm(p: Params, config: DitConfig, x: Value): Value {
 }
 
 function feedForward(p: Params, config: DitConfig, x: Value): Value {
-  return linear(
-    p.at("net.2"),
-    gelu(linear(p.at("net.0.proj"), x, config.ffnDim, REDUCED_PRECISION)),
-    x.width,
-    REDUCED_PRECISION,
-  ).to("float32");
+  const hidden = gelu(linear(p.at("net.0.proj"), x, config.ffnDim, REDUCED_PRECISION));
+  return linear(p.at("net.2"), hidden, x.width, REDUCED_PRECISION).to("float32");
 }
 
 /** One Wan block. `x` is [tokens, dim]; the residual stream, the norms and the modulation stay fp32. */

@@ -1,5 +1,5 @@
 import { mapSeries } from "../../core/async";
-import { range, type Tensor } from "../../core/tensor";
+import { spansOf, type Tensor } from "../../core/tensor";
 import type { Manifest } from "../../models/manifest";
 import { PROMPTS_AT_ONCE } from "../../models/umt5/memory";
 import type { EncodedText } from "../../models/umt5/run";
@@ -18,11 +18,11 @@ export async function encodePrompts(
   const model = { tokenizer: parts.tokenizer, encoder: parts.text, maxLength: parts.dit.config.textLength };
   const keys = await Promise.all(prompts.map((prompt) => keyOf(context, "text", { ...model, prompt })));
   const texts = await runStage(context, "text", keys, async (onProgress, missing) => {
-    const lots = await mapSeries(range(Math.ceil(missing.length / PROMPTS_AT_ONCE)), (lot) => {
-      const some = missing.slice(lot * PROMPTS_AT_ONCE, (lot + 1) * PROMPTS_AT_ONCE);
-      return context.stages.encodeText({ ...model, prompts: some.map((index) => prompts[index]) }, onProgress);
-    });
-    return lots.flat();
+    const uncached = missing.map((index) => prompts[index]);
+    const batches = await mapSeries(spansOf(uncached.length, PROMPTS_AT_ONCE), ([start, end]) =>
+      context.stages.encodeText({ ...model, prompts: uncached.slice(start, end) }, onProgress),
+    );
+    return batches.flat();
   });
   return texts.map((value, index) => ({ key: keys[index], value }));
 }
