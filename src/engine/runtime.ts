@@ -22,6 +22,9 @@ export interface Program {
   dispose(): Promise<void>;
 }
 
+/** A program's `run`, with its weights bound. */
+export type BoundProgram = Program["run"];
+
 export interface Runtime {
   readonly kernels: KernelOptions;
   /** Whether its kernels can be fp16. */
@@ -38,6 +41,26 @@ export interface Runtime {
 
 export function disposeAll(...groups: Bindings[]): void {
   for (const group of groups) for (const tensor of Object.values(group)) tensor.dispose();
+}
+
+export function uploadAll(runtime: Runtime, tensors: Record<string, Tensor<Elements>>): Bindings {
+  return Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, runtime.upload(tensor)]));
+}
+
+/** Uploads the inputs, runs a program that has one output, and reads that back. */
+export async function evaluate(runtime: Runtime, run: BoundProgram, tensors: Record<string, Tensor>): Promise<Tensor> {
+  const inputs = uploadAll(runtime, tensors);
+  const outputs = await run(inputs);
+  const result = await Object.values(outputs)[0].read();
+  disposeAll(inputs, outputs);
+  return result;
+}
+
+/** Runs a layer that takes `x` and gives `y`, which then replaces `state.x`. */
+export async function applyLayer(layer: Program, inputs: Bindings, state: Bindings): Promise<void> {
+  const { y } = await layer.run({ ...inputs, ...state });
+  state.x.dispose();
+  state.x = y;
 }
 
 /** `Program.runInto`, for outputs that could not be computed in place. */

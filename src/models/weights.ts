@@ -12,7 +12,7 @@ import {
   type Tensor,
 } from "../core/tensor";
 import { LORA_FACTOR, scalesOf, type Graph, type WeightUse } from "../engine/graph/graph";
-import { disposeAll, type Bindings, type Runtime } from "../engine/runtime";
+import { disposeAll, type Bindings, type BoundProgram, type Runtime } from "../engine/runtime";
 import { bitsOf, bytesOf, storedBytes, type BlobRef, type Contents, type StoredTensor } from "./manifest";
 import type { LoraStack } from "./wan/lora/stack";
 
@@ -51,6 +51,13 @@ export class Weights {
   /** Uploads every weight that the graph takes. In the pack their names start with `prefix`. */
   async bind(runtime: Runtime, graph: Graph, prefix = ""): Promise<Bindings> {
     return upload(runtime, await this.fetch([graph], prefix));
+  }
+
+  /** Compiles a graph, and binds its weights for good. */
+  async load(runtime: Runtime, graph: Graph): Promise<BoundProgram> {
+    const program = await runtime.compile(graph);
+    const bound = await this.bind(runtime, graph);
+    return (inputs) => program.run({ ...bound, ...inputs });
   }
 
   /** Binds the graphs' weights under each prefix in turn. The next ones are read while the caller uses these. */
@@ -160,10 +167,8 @@ export class Weights {
     const stored = this.part.tensors[name];
     const rightType = bits ? stored.type === `q${bits}` : stored.type in FLOAT_BYTES;
     if (rightType && stored.shape.join() === shape.join()) return stored;
-    const [found, wanted] = [
-      `${stored.type} [${stored.shape.join()}]`,
-      `${bits ? `q${bits}` : "float"} [${shape.join()}]`,
-    ];
+    const found = `${stored.type} [${stored.shape.join()}]`;
+    const wanted = `${bits ? `q${bits}` : "float"} [${shape.join()}]`;
     throw new TabreelError("invalid-pack", `tensor ${name} is ${found}, but the network needs ${wanted}.`);
   }
 

@@ -1,7 +1,7 @@
 import { mapSeries } from "../../core/async";
 import type { OnProgress } from "../../core/progress";
 import { assertFinite, range, type Picture, type Tensor } from "../../core/tensor";
-import { disposeAll, type Runtime } from "../../engine/runtime";
+import { applyLayer, disposeAll, type Runtime } from "../../engine/runtime";
 import { resample } from "../../media/transform/resample";
 import type { ClipConfig } from "../configs";
 import type { Part } from "../manifest";
@@ -34,18 +34,17 @@ export async function encodePicture(
   const weights = new Weights(part, readBlob);
   const { stem, layer } = clipGraphs({ kernels: runtime.kernels, bits }, config);
   const programs = await mapSeries([stem, layer], (graph) => runtime.compile(graph));
-  const inputs = { ...(await weights.bind(runtime, stem)), x: runtime.upload(pixels) };
-  let x = (await programs[0].run(inputs)).y;
-  disposeAll(inputs);
+  const stemWeights = await weights.bind(runtime, stem);
+  const state = { x: runtime.upload(pixels) };
+  await applyLayer(programs[0], stemWeights, state);
+  disposeAll(stemWeights);
   let done = 0;
   for await (const bound of weights.stream(runtime, [layer], range(config.layers).map(clipLayerPrefix))) {
-    const { y } = await programs[1].run({ ...bound, x });
-    x.dispose();
-    x = y;
+    await applyLayer(programs[1], bound, state);
     await onProgress("running", ++done, config.layers);
   }
-  const tokens = await x.read();
-  x.dispose();
+  const tokens = await state.x.read();
+  disposeAll(state);
   await mapSeries(programs, (program) => program.dispose());
   assertFinite(tokens.data, "CLIP's output");
   return tokens;

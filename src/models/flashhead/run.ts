@@ -1,7 +1,7 @@
 import { mapSeries } from "../../core/async";
 import type { OnProgress } from "../../core/progress";
 import { assertFinite, range, type Tensor } from "../../core/tensor";
-import { disposeAll, type Bindings, type Program, type Runtime } from "../../engine/runtime";
+import { applyLayer, disposeAll, evaluate, type Runtime } from "../../engine/runtime";
 import type { Pcm } from "../../media/transform/pcm";
 import { AUDIO_SAMPLE_RATE, AUDIO_WINDOW_SECONDS, type AdapterConfig, type AudioConfig } from "../configs";
 import type { Part } from "../manifest";
@@ -36,19 +36,14 @@ export async function loadAudioEncoder(
     weights.bind(runtime, graphs.layer, audioLayerPrefix(index)),
   );
   return async (window, onProgress) => {
-    let x = runtime.upload(window);
-    const advance = async (program: Program, bound: Bindings): Promise<void> => {
-      const { y } = await program.run({ ...bound, x });
-      x.dispose();
-      x = y;
-    };
-    await advance(stem, stemWeights);
+    const state = { x: runtime.upload(window) };
+    await applyLayer(stem, stemWeights, state);
     const outputs = await mapSeries(layers, async (bound, index) => {
-      await advance(layer, bound);
+      await applyLayer(layer, bound, state);
       await onProgress?.("running", index + 1, layers.length);
-      return x.read();
+      return state.x.read();
     });
-    x.dispose();
+    disposeAll(state);
     return outputs;
   };
 }
@@ -64,16 +59,12 @@ export async function loadAudioConditioner(
   const lengths = { samples: AUDIO_WINDOW_SECONDS * AUDIO_SAMPLE_RATE, frames: AUDIO_WINDOW_SECONDS * fps };
   const encode = await loadAudioEncoder(runtime, readBlob, audio, lengths);
   const graph = adapterGraph({ kernels: runtime.kernels, bits: adapter.bits }, adapter.config, latentFrames);
-  const program = await runtime.compile(graph);
-  const weights = await new Weights(adapter, readBlob).bind(runtime, graph);
+  const adapt = await new Weights(adapter, readBlob).load(runtime, graph);
   return async (window, onProgress) => {
-    const { first, later } = adapterInputs(await encode(window, onProgress), latentFrames);
+    const inputs = adapterInputs(await encode(window, onProgress), latentFrames);
     // A ReLU would swallow a NaN.
-    assertFinite(later.data, "the audio encoder's output");
-    const inputs = { first: runtime.upload(first), later: runtime.upload(later) };
-    const outputs = await program.run({ ...weights, ...inputs });
-    const tokens = await outputs.tokens.read();
-    disposeAll(inputs, outputs);
+    assertFinite(inputs.later.data, "the audio encoder's output");
+    const tokens = await evaluate(runtime, adapt, inputs);
     assertFinite(tokens.data, "the audio adapter's output");
     return tokens;
   };

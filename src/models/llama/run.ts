@@ -1,7 +1,16 @@
 import { mapSeries } from "../../core/async";
 import type { OnProgress } from "../../core/progress";
 import { assertFinite, range, roundUp, type Floats, type Tensor } from "../../core/tensor";
-import { disposeAll, type Bindings, type Program, type Runtime } from "../../engine/runtime";
+import {
+  applyLayer,
+  disposeAll,
+  evaluate,
+  uploadAll,
+  type Bindings,
+  type BoundProgram,
+  type Program,
+  type Runtime,
+} from "../../engine/runtime";
 import type { LanguageConfig } from "../configs";
 import type { Part } from "../manifest";
 import { Weights, type ReadBlob } from "../weights";
@@ -21,7 +30,7 @@ export class LanguageModel {
     private readonly part: Part<LanguageConfig>,
     private readonly weights: Weights,
     private readonly length: number,
-    private readonly programs: Record<"one" | "many", Programs> & { head: (x: Bindings) => Promise<Bindings> },
+    private readonly programs: Record<"one" | "many", Programs> & { head: BoundProgram },
     private readonly layers: Bindings[],
   ) {}
 
@@ -45,16 +54,12 @@ export class LanguageModel {
     const [{ share, block, head }] = graphs;
     const layers: Bindings[] = [];
     const kept = [length, config.keyHeads * config.headDim];
-    for await (const layer of weights.bindEach(
-      runtime,
-      [share, block],
-      range(config.layers).map(languageLayerPrefix),
-    )) {
+    const prefixes = range(config.layers).map(languageLayerPrefix);
+    for await (const layer of weights.bindEach(runtime, [share, block], prefixes)) {
       layers.push({ ...layer, k: runtime.zeros(kept), v: runtime.zeros(kept) });
       await onProgress("loading", layers.length, config.layers);
     }
-    const [program, bound] = [await runtime.compile(head), await weights.bind(runtime, head)];
-    const programs = { one, many, head: (x: Bindings) => program.run({ ...bound, ...x }) };
+    const programs = { one, many, head: await weights.load(runtime, head) };
     return new LanguageModel(runtime, part, weights, length, programs, layers);
   }
 
@@ -70,10 +75,7 @@ export class LanguageModel {
       first += some.length;
     }
     this.known = [...tokens];
-    const input = { x: runtime.upload({ shape: [1, dim], data: last }) };
-    const output = await programs.head(input);
-    const { data } = await output.logits.read();
-    disposeAll(input, output);
+    const { data } = await evaluate(runtime, programs.head, { x: { shape: [1, dim], data: last } });
     assertFinite(data, "the enhancer's output");
     return data;
   }
@@ -83,23 +85,17 @@ export class LanguageModel {
     const { runtime } = this;
     const { config, bits } = this.part;
     const [rows, { share, block }] = tokens.length > 1 ? [READ_ROWS, this.programs.many] : [1, this.programs.one];
-    const inputs = Object.entries(positionInputs(config, first, rows, this.length));
-    const places = Object.fromEntries(inputs.map(([name, tensor]) => [name, runtime.upload(tensor)]));
-    let x = runtime.upload(
-      await this.weights.rows(
-        tokenTable(config, bits),
-        range(rows).map((row) => tokens.at(row) ?? 0),
-      ),
-    );
+    const positions = uploadAll(runtime, positionInputs(config, first, rows, this.length));
+    const ids = range(rows).map((row) => tokens.at(row) ?? 0);
+    const state = { x: runtime.upload(await this.weights.rows(tokenTable(config, bits), ids)) };
     for (const layer of this.layers) {
-      const fresh = await share.run({ ...layer, ...places, x });
+      const fresh = await share.run({ ...layer, ...positions, ...state });
       for (const name of ["k", "v"]) layer[name].write(first * config.keyHeads * config.headDim, fresh[name]);
-      const { y } = await block.run({ ...layer, ...places, q: fresh.q, x });
-      disposeAll(fresh, { x });
-      x = y;
+      await applyLayer(block, { ...layer, ...positions, q: fresh.q }, state);
+      disposeAll(fresh);
     }
-    const result = await x.read();
-    disposeAll(places, { x });
+    const result = await state.x.read();
+    disposeAll(positions, state);
     return result;
   }
 }

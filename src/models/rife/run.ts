@@ -1,14 +1,10 @@
 import { mapSeries } from "../../core/async";
 import { assertFinite, type Picture, type Size, type Tensor } from "../../core/tensor";
-import type { Graph } from "../../engine/graph/graph";
-import { type Bindings, type DeviceTensor, type Runtime } from "../../engine/runtime";
+import type { Bindings, BoundProgram, DeviceTensor, Runtime } from "../../engine/runtime";
 import type { RifeConfig } from "../configs";
 import type { Part } from "../manifest";
 import { Weights, type ReadBlob } from "../weights";
 import { rifeGraphs, rifeGrid, rifeSize } from "./graph";
-
-/** A graph with its weights bound. */
-type Step = (inputs: Bindings) => Promise<Bindings>;
 
 /** Keeps the top left of a padded frame. */
 export function unpadded({ shape, data }: Tensor, { width, height }: Size): Picture {
@@ -41,27 +37,24 @@ export class Interpolator {
     private readonly runtime: Runtime,
     private readonly size: Size,
     private readonly grid: DeviceTensor,
-    private readonly steps: { prepare: Step | undefined; blocks: Step[]; blend: Step },
+    private readonly programs: { prepare: BoundProgram | undefined; blocks: BoundProgram[]; blend: BoundProgram },
   ) {}
 
   static async load(runtime: Runtime, readBlob: ReadBlob, part: Part<RifeConfig>, frame: Size): Promise<Interpolator> {
-    const [weights, size] = [new Weights(part, readBlob), rifeSize(frame)];
-    const load = async (graph: Graph): Promise<Step> => {
-      const [program, bound] = [await runtime.compile(graph), await weights.bind(runtime, graph)];
-      return (inputs) => program.run({ ...bound, ...inputs });
-    };
+    const weights = new Weights(part, readBlob);
+    const size = rifeSize(frame);
     const { prepare, blocks, blend } = rifeGraphs({ kernels: runtime.kernels }, part.config, size);
-    const steps = {
-      prepare: prepare && (await load(prepare)),
-      blocks: await mapSeries(blocks, load),
-      blend: await load(blend),
+    const programs = {
+      prepare: prepare && (await weights.load(runtime, prepare)),
+      blocks: await mapSeries(blocks, (block) => weights.load(runtime, block)),
+      blend: await weights.load(runtime, blend),
     };
-    return new Interpolator(runtime, size, runtime.upload(rifeGrid(size)), steps);
+    return new Interpolator(runtime, size, runtime.upload(rifeGrid(size)), programs);
   }
 
   /** The padded frame at `moment`, which runs from 0 at the first picture to 1 at the second. */
   async between(before: Picture, after: Picture, moment: number): Promise<Tensor> {
-    const { runtime, steps, grid } = this;
+    const { runtime, programs, grid } = this;
     for (const { picture, frame } of this.recent) if (picture !== before && picture !== after) frame.dispose();
     this.recent = await mapSeries(
       [before, after],
@@ -70,21 +63,21 @@ export class Interpolator {
     );
     const time = runtime.upload({ shape: [1], data: Float32Array.of(moment) });
     const inputs: Bindings = { first: this.recent[0].frame, second: this.recent[1].frame, time, grid };
-    for (const [index, block] of steps.blocks.entries()) {
+    for (const [index, block] of programs.blocks.entries()) {
       const { next } = await block(inputs);
       if (index > 0) inputs.estimate.dispose();
       inputs.estimate = next;
     }
-    const { pixels } = await steps.blend(inputs);
+    const { pixels } = await programs.blend(inputs);
     const result = await pixels.read();
-    for (const resident of [pixels, time, inputs.estimate]) resident.dispose();
+    for (const tensor of [pixels, time, inputs.estimate]) tensor.dispose();
     return result;
   }
 
   private async prepare(picture: Picture): Promise<DeviceTensor> {
     const pixels = this.runtime.upload(padded(picture, this.size));
-    if (!this.steps.prepare) return pixels;
-    const { frame } = await this.steps.prepare({ pixels });
+    if (!this.programs.prepare) return pixels;
+    const { frame } = await this.programs.prepare({ pixels });
     pixels.dispose();
     return frame;
   }

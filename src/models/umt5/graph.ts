@@ -58,7 +58,7 @@ export function finalNormGraph(target: Target, config: TextConfig, tokens: numbe
 }
 
 /** Half the buckets look back and half ahead. Near distances have one each; far ones share, logarithmically. */
-export function positionBuckets({ buckets, maxDistance }: TextConfig, tokens: number): Tensor<Int32Array<ArrayBuffer>> {
+function positionBuckets({ buckets, maxDistance }: TextConfig, tokens: number): Tensor<Int32Array<ArrayBuffer>> {
   const half = buckets / 2;
   const near = Math.floor(half / 2);
   const data = new Int32Array(tokens * tokens).map((_, index) => {

@@ -2,7 +2,7 @@ import { mapSeries } from "../../core/async";
 import type { OnProgress } from "../../core/progress";
 import { assertFinite, range, sum, type Tensor } from "../../core/tensor";
 import type { Graph } from "../../engine/graph/graph";
-import { disposeAll, type Bindings, type Runtime } from "../../engine/runtime";
+import { applyLayer, disposeAll, type Bindings, type Runtime } from "../../engine/runtime";
 import type { TextConfig } from "../configs";
 import type { Contents, Part } from "../manifest";
 import { Weights, type ReadBlob } from "../weights";
@@ -90,20 +90,15 @@ export async function encodeText(
     build({ kernels: runtime.kernels, bits }, config, rows),
   );
   const programs = await mapSeries([layer, norm], (graph) => runtime.compile(graph));
-  const advance = async (program: (typeof programs)[number], bound: Bindings): Promise<void> => {
-    for (const lane of lanes) {
-      const { y } = await program.run({ ...bound, ...lane });
-      lane.x.dispose();
-      lane.x = y;
-    }
-  };
   const prefixes = range(config.layers).map(layerPrefix);
   let done = 0;
   for await (const bound of layerWeights(runtime, weights, layer, prefixes, kept ?? [], kept ? residentLayers : 0)) {
-    await advance(programs[0], bound);
+    for (const lane of lanes) await applyLayer(programs[0], bound, lane);
     await onProgress("running", ++done, config.layers);
   }
-  for await (const bound of weights.stream(runtime, [norm], [""])) await advance(programs[1], bound);
+  for await (const bound of weights.stream(runtime, [norm], [""])) {
+    for (const lane of lanes) await applyLayer(programs[1], bound, lane);
+  }
 
   const outputs = await mapSeries(lanes, ({ x }) => x.read());
   disposeAll(...lanes);

@@ -43,12 +43,9 @@ export function loadTokenizer(json: string, prompts?: readonly string[]): Tokeni
   if (spellsBytes) model.fuse_unk = false;
   const byteId = (byte: number): number =>
     tokenizer.token_to_id(`<0x${byte.toString(16).toUpperCase().padStart(2, "0")}>`) ?? unknown;
-  const encode = (text: string): number[] =>
-    tokenizer.encode(text).tokens.flatMap((token) => {
-      return (
-        tokenizer.token_to_id(token) ?? (spellsBytes ? Array.from(new TextEncoder().encode(token), byteId) : unknown)
-      );
-    });
+  const idsOf = (token: string): number | number[] =>
+    tokenizer.token_to_id(token) ?? (spellsBytes ? Array.from(new TextEncoder().encode(token), byteId) : unknown);
+  const encode = (text: string): number[] => tokenizer.encode(text).tokens.flatMap(idsOf);
 
   return (prompt, maxLength) => {
     const text = cleanPrompt(prompt);

@@ -1,5 +1,5 @@
 import { assertFinite, clamp, type Picture, type Size, type Tensor } from "../../core/tensor";
-import type { Bindings, Program, Runtime } from "../../engine/runtime";
+import { evaluate, type BoundProgram, type Runtime } from "../../engine/runtime";
 import type { Rectangle } from "../../media/transform/resample";
 import type { UpscalerConfig } from "../configs";
 import type { Part } from "../manifest";
@@ -59,16 +59,15 @@ function backProject({ data }: Tensor, { shape: [, height, width], data: source 
 export class Upscaler {
   private constructor(
     private readonly runtime: Runtime,
-    private readonly program: Program,
-    private readonly weights: Bindings,
+    private readonly program: BoundProgram,
     private readonly tile: Size,
     private readonly margin: number,
   ) {}
 
   static async load(runtime: Runtime, readBlob: ReadBlob, part: Part<UpscalerConfig>, tile: Size): Promise<Upscaler> {
     const graph = upscalerGraph({ kernels: runtime.kernels }, part.config, tile);
-    const weights = await new Weights(part, readBlob).bind(runtime, graph);
-    return new Upscaler(runtime, await runtime.compile(graph), weights, tile, marginOf(part.config));
+    const program = await new Weights(part, readBlob).load(runtime, graph);
+    return new Upscaler(runtime, program, tile, marginOf(part.config));
   }
 
   /** Brings a picture near the `wanted` size. The caller scales it the rest of the way. */
@@ -86,21 +85,12 @@ export class Upscaler {
     for (let top = 0; top < picture.height; top += tile.height) {
       for (let left = 0; left < picture.width; left += tile.width) {
         const source = readTile(picture, { left, top, ...tile }, margin);
-        const enlarged = await this.run(source);
+        const enlarged = await evaluate(this.runtime, this.program, { pixels: source });
+        assertFinite(enlarged.data, "the upscaler's output");
         if (backProjects) backProject(enlarged, source);
         writeTile(doubled, SCALE * left, SCALE * top, enlarged, SCALE * margin);
       }
     }
     return doubled;
-  }
-
-  private async run(tile: Tensor): Promise<Tensor> {
-    const pixels = this.runtime.upload(tile);
-    const { enlarged } = await this.program.run({ ...this.weights, pixels });
-    const result = await enlarged.read();
-    enlarged.dispose();
-    pixels.dispose();
-    assertFinite(result.data, "the upscaler's output");
-    return result;
   }
 }

@@ -1,12 +1,11 @@
 import { mapSeries } from "../../core/async";
 import type { Elements, Tensor } from "../../core/tensor";
-import { type Bindings, type DeviceTensor, type Program, type Runtime } from "../../engine/runtime";
+import { uploadAll, type Bindings, type BoundProgram, type DeviceTensor, type Runtime } from "../../engine/runtime";
 import type { Weights } from "../weights";
 import type { FrameLayer } from "./frame-decoder";
 
 interface LoadedLayer extends FrameLayer {
-  program: Program;
-  weights: Bindings;
+  run: BoundProgram;
 }
 
 type Clip = Iterable<Tensor> | AsyncIterable<Tensor>;
@@ -36,8 +35,7 @@ export class FrameChain {
   static async load(runtime: Runtime, weights: Weights, layers: readonly FrameLayer[]): Promise<FrameChain> {
     const loaded = await mapSeries(layers, async (layer) => ({
       ...layer,
-      program: await runtime.compile(layer.graph),
-      weights: await weights.bind(runtime, layer.graph),
+      run: await weights.load(runtime, layer.graph),
     }));
     return new FrameChain(runtime, loaded);
   }
@@ -77,7 +75,7 @@ export class FrameChain {
         ({ graph, frames, skipsFirstFrame, pick }) =>
           graph.memories.length > 0 || frames.length > 1 || skipsFirstFrame || pick,
       );
-    const fixed = Object.fromEntries(Object.entries(constants).map(([name, tensor]) => [name, runtime.upload(tensor)]));
+    const fixed = uploadAll(runtime, constants);
     const memories = layers.map(({ graph }) =>
       Object.fromEntries(
         graph.memories.map(({ past, shape }) => [past, (this.zeros[shape.join()] ??= runtime.zeros(shape))]),
@@ -88,11 +86,11 @@ export class FrameChain {
     const pending: { frame: DeviceTensor; depth: number }[] = [];
 
     const step = async (frame: DeviceTensor, depth: number): Promise<DeviceTensor[]> => {
-      const { graph, program, weights, frames, skipsFirstFrame, pick } = layers[depth];
+      const { graph, run, frames, skipsFirstFrame, pick } = layers[depth];
       const index = arrivals[depth]++;
       if (skipsFirstFrame && index === 0) return [frame];
       const inputs = { ...memories[depth], frame };
-      const values: Bindings = { ...inputs, ...(await program.run({ ...weights, ...fixed, ...inputs })) };
+      const values: Bindings = { ...inputs, ...(await run({ ...fixed, ...inputs })) };
       memories[depth] = Object.fromEntries(graph.memories.map(({ past, next }) => [past, values[next]]));
       const onward = frames.filter((_, which) => !pick || which === pick(index)).map((name) => values[name]);
       this.release([values], [...Object.values(memories[depth]), ...onward]);
@@ -122,7 +120,6 @@ export class FrameChain {
   /** Disposes of all but the shared zeros and what goes on. */
   private release(groups: Bindings[], carried: DeviceTensor[] = []): void {
     const kept = [...Object.values(this.zeros), ...carried];
-    for (const resident of groups.flatMap((group) => Object.values(group)))
-      if (!kept.includes(resident)) resident.dispose();
+    for (const tensor of groups.flatMap((group) => Object.values(group))) if (!kept.includes(tensor)) tensor.dispose();
   }
 }

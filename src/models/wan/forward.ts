@@ -11,7 +11,14 @@ import {
   type Tensor,
 } from "../../core/tensor";
 import type { Graph } from "../../engine/graph/graph";
-import { disposeAll, type Bindings, type DeviceTensor, type Program, type Runtime } from "../../engine/runtime";
+import {
+  applyLayer,
+  disposeAll,
+  type Bindings,
+  type DeviceTensor,
+  type Program,
+  type Runtime,
+} from "../../engine/runtime";
 import type { DitConfig } from "../configs";
 import { ditFamilyOf } from "../families";
 import type { Chunks } from "./chunks";
@@ -169,9 +176,7 @@ export class DitRunner {
       yield;
       await this.runLayer({ ...layer, ...vaceKeys[index], ...bias }, stream);
       for (const [chunk, state] of states.entries()) {
-        const { y } = await hint.run({ ...layer, stream: stream[chunk].x, x: state.x });
-        state.x.dispose();
-        state.x = y;
+        await applyLayer(hint, { ...layer, stream: stream[chunk].x }, state);
       }
     }
     for (const { x } of stream) x.dispose();
