@@ -10,22 +10,18 @@ export function latentFrame({ shape: [channels, frames, height, width], data }: 
   return { shape: [channels, 1, height, width], data: frame };
 }
 
+function transposed(matrix: Floats, rows: number, columns: number): Floats {
+  return matrix.map((_, i) => matrix[(i % rows) * columns + Math.floor(i / rows)]);
+}
+
 /** Turns one latent frame into the decoders' layout, [1, height, width, channels]. */
 export function channelsLast({ shape: [channels, , height, width], data }: Tensor): Tensor {
-  const area = height * width;
-  return {
-    shape: [1, height, width, channels],
-    data: data.map((_, i) => data[(i % channels) * area + Math.floor(i / channels)]),
-  };
+  return { shape: [1, height, width, channels], data: transposed(data, channels, height * width) };
 }
 
 /** The inverse of `channelsLast`. */
 export function channelsFirst({ shape: [, height, width, channels], data }: Tensor): Tensor {
-  const area = height * width;
-  return {
-    shape: [channels, 1, height, width],
-    data: data.map((_, i) => data[(i % area) * channels + Math.floor(i / area)]),
-  };
+  return { shape: [channels, 1, height, width], data: transposed(data, height * width, channels) };
 }
 
 export function joinInTime(clips: readonly Tensor[]): Tensor {

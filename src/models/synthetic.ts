@@ -60,7 +60,6 @@ const FULL: FullDecoderConfig = {
   statistics,
 };
 
-const TINY_ENCODER: TinyDecoderConfig = { ...TINY, widths: [64, 64, 64, 64] };
 const FULL_ENCODER: FullEncoderConfig = {
   channels: CHANNELS,
   stemWidth: 96,
@@ -117,6 +116,21 @@ export function partOf<Config>(sha256: string, config: Config, uses: WeightUse[]
   return { config, tensors, blobs, ...(bits && { bits }) };
 }
 
+export function autoencoderParts(
+  sha256: string,
+  tiny: TinyDecoderConfig,
+  full: FullDecoderConfig,
+  fullEncoder: FullEncoderConfig,
+): Partial<Manifest["parts"]> {
+  const tinyEncoder: TinyDecoderConfig = { ...tiny, widths: [64, 64, 64, 64] };
+  return {
+    tinyDecoder: partOf(sha256, tiny, decoderWeights({ kind: "tiny", config: tiny })),
+    fullDecoder: partOf(sha256, full, decoderWeights({ kind: "full", config: full })),
+    tinyEncoder: partOf(sha256, tinyEncoder, encoderWeights({ kind: "tiny", config: tinyEncoder })),
+    fullEncoder: partOf(sha256, fullEncoder, encoderWeights({ kind: "full", config: fullEncoder })),
+  };
+}
+
 /** `sha256` is that of the blob, for a host that serves it. */
 export function syntheticDit(layers = DIT.layers, { sparse = false, sha256 = "" } = {}): Part<DitConfig> {
   const config = { ...DIT, layers, ...(sparse && { sparse }) };
@@ -137,10 +151,7 @@ export function syntheticManifest(sha256 = ""): Manifest {
       tokenizer: { blobs: [], tensors: {} },
       text: partOf(sha256, TEXT, textWeights(TEXT, 4), 4),
       dit: syntheticDit(DIT.layers, { sha256 }),
-      tinyDecoder: partOf(sha256, TINY, decoderWeights({ kind: "tiny", config: TINY })),
-      fullDecoder: partOf(sha256, FULL, decoderWeights({ kind: "full", config: FULL })),
-      tinyEncoder: partOf(sha256, TINY_ENCODER, encoderWeights({ kind: "tiny", config: TINY_ENCODER })),
-      fullEncoder: partOf(sha256, FULL_ENCODER, encoderWeights({ kind: "full", config: FULL_ENCODER })),
+      ...autoencoderParts(sha256, TINY, FULL, FULL_ENCODER),
     },
   };
 }

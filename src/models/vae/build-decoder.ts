@@ -3,7 +3,7 @@ import type { Target, WeightUse } from "../../engine/graph/graph";
 import { listingTarget } from "../../engine/graph/params";
 import type { FullDecoderConfig, TinyDecoderConfig } from "../configs";
 import { wan22Decoder } from "../wan22/vae";
-import type { FrameDecoder } from "./frame-decoder";
+import { bandedDecoder, type FrameDecoder } from "./frame-decoder";
 import { tinyDecoder } from "./taehv";
 import { fullDecoder } from "./wan-vae";
 
@@ -15,8 +15,8 @@ export function buildDecoder(
   latentFrame: Shape,
   bands = 1,
 ): FrameDecoder {
-  if (kind === "tiny") return tinyDecoder(target, config, latentFrame, bands);
-  return (config.patch ? wan22Decoder : fullDecoder)(target, config, latentFrame, bands);
+  const definition = kind === "tiny" ? tinyDecoder(config) : (config.patch ? wan22Decoder : fullDecoder)(config);
+  return bandedDecoder(target, definition, latentFrame, bands);
 }
 
 export function decoderWeights(choice: DecoderChoice): WeightUse[] {

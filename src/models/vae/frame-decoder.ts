@@ -25,6 +25,12 @@ export interface Level {
   reach: number;
 }
 
+export interface DecoderDefinition {
+  levels: Level[];
+  /** Leading output frames that are not part of the clip. */
+  warmUpFrames: number;
+}
+
 /** A strip of the frame. It is decoded with all the rows around it that it depends on, so it is exact. */
 export interface Band {
   /** Graph inputs that say which rows each level takes. */
@@ -35,33 +41,29 @@ export interface Band {
   rows: number;
 }
 
-export interface FrameLayer {
+export interface FrameLayer extends Omit<LayerDefinition, "build"> {
   /** Takes the input `frame`. */
   graph: Graph;
   /** The outputs that are frames, in time order. */
   frames: string[];
-  skipsFirstFrame: boolean;
-  pick?: LayerDefinition["pick"];
 }
 
 /** Takes latent frames and gives RGB frames, nominally in [0, 1]. */
-export interface FrameDecoder {
+export interface FrameDecoder extends Omit<DecoderDefinition, "levels"> {
   layers: FrameLayer[];
   /** The layers run over the whole clip once for each band. */
   bands: Band[];
-  /** Leading output frames that are not part of the clip. */
-  warmUpFrames: number;
 }
 
 export function chain(target: Target, shape: Shape, definitions: readonly LayerDefinition[]): FrameLayer[] {
-  return definitions.map(({ build, skipsFirstFrame = false, pick }) => {
+  return definitions.map(({ build, ...rest }) => {
     let outputs: Record<string, Value> = {};
     const graph = define(target, (p, graph) => {
       const frames = [build(p, graph.input("frame", shape))].flat();
       shape = frames[0].shape;
       return (outputs = Object.fromEntries(frames.map((frame, index) => [`frame.${index}`, frame])));
     });
-    return { graph, frames: Object.keys(outputs), skipsFirstFrame, pick };
+    return { graph, frames: Object.keys(outputs), ...rest };
   });
 }
 
@@ -84,12 +86,12 @@ function windowsFor(levels: readonly Level[], height: number, strip: Rows): Rows
 }
 
 /** Chains the levels for frames that are cut into `count` bands. */
-export function banded(
+export function bandedDecoder(
   target: Target,
+  { levels, warmUpFrames }: DecoderDefinition,
   shape: Shape,
-  levels: readonly Level[],
   count: number,
-): Pick<FrameDecoder, "layers" | "bands"> {
+): FrameDecoder {
   const height = levels.reduce((rows, { zoom }) => rows * zoom, shape[1]);
   const length = Math.ceil(height / count);
   const nameOf = (level: number): string => `window.${level}`;
@@ -113,7 +115,7 @@ export function banded(
     given = rows * zoom;
     return crops ? [crop, ...layers] : layers;
   });
-  return { layers: chain(target, shape, definitions), bands };
+  return { layers: chain(target, shape, definitions), bands, warmUpFrames };
 }
 
 export function denormalize(x: Value, statistics: LatentStatistics | undefined): Value {

@@ -16,11 +16,9 @@ export interface EncoderDefinition {
   repeatsFirst?: boolean;
 }
 
-export interface FrameEncoder {
+export interface FrameEncoder extends Pick<EncoderDefinition, "coolDownFrames" | "repeatsFirst"> {
   trunk: FrameLayer[];
   tail: FrameLayer[];
-  coolDownFrames: number;
-  repeatsFirst: boolean;
   /** The rows of pixels in one of latents. */
   stride: number;
   /** In rows of latents, a band reads `readRows` from `start`, and gives `rows` exact ones from `top`. */
@@ -31,7 +29,7 @@ export interface FrameEncoder {
 
 export function bandedEncoder(
   target: Target,
-  { trunk, reach, tail, coolDownFrames, repeatsFirst = false }: EncoderDefinition,
+  { trunk, reach, tail, ...rest }: EncoderDefinition,
   size: Size,
   count: number,
   stride: number,
@@ -46,16 +44,7 @@ export function bandedEncoder(
   const layers = chain(target, [1, readRows * stride, size.width, 3], trunk);
   const { graph, frames } = layers[layers.length - 1];
   const [[{ shape }]] = [...graph.outputs].filter(([, name]) => name === frames[0]);
-  return {
-    trunk: layers,
-    tail: chain(target, shape.with(1, height), tail),
-    coolDownFrames,
-    repeatsFirst,
-    stride,
-    bands,
-    readRows,
-    rows,
-  };
+  return { ...rest, trunk: layers, tail: chain(target, shape.with(1, height), tail), stride, bands, readRows, rows };
 }
 
 export function normalize(x: Value, statistics: LatentStatistics | undefined): Value {

@@ -1,11 +1,11 @@
 /** TAEHV, the tiny autoencoder. Its weights are named by each module's place in one long sequence. */
-import { range, type Shape } from "../../core/tensor";
-import { concat, type Target, type Value } from "../../engine/graph/graph";
+import { range } from "../../core/tensor";
+import { concat, type Value } from "../../engine/graph/graph";
 import type { Params } from "../../engine/graph/params";
 import { relu, softClamp } from "../../engine/nn/activations";
 import { conv2d, pixelShuffle, pixelUnshuffle, upsample } from "../../engine/nn/conv";
 import { FRAMES_PER_LATENT, type TinyDecoderConfig, type TinyEncoderConfig } from "../configs";
-import { banded, denormalize, type FrameDecoder, type LayerDefinition, type Level } from "./frame-decoder";
+import { denormalize, type DecoderDefinition, type LayerDefinition, type Level } from "./frame-decoder";
 import { normalize, type EncoderDefinition } from "./frame-encoder";
 
 /** How many frames each level makes of one. */
@@ -19,7 +19,7 @@ function memoryBlock(p: Params, x: Value): Value {
   return relu(conv2d(p.at("conv.4"), second, x.width).add(x));
 }
 
-export function tinyDecoder(target: Target, config: TinyDecoderConfig, latentFrame: Shape, bands = 1): FrameDecoder {
+export function tinyDecoder(config: TinyDecoderConfig): DecoderDefinition {
   const { widths, blocks, patch = 1 } = config;
   // Three modules come first. Each level then has its blocks, an upsampling, a growth in time and a convolution.
   const module = (p: Params, level: number, index: number): Params =>
@@ -46,7 +46,7 @@ export function tinyDecoder(target: Target, config: TinyDecoderConfig, latentFra
   const head: LayerDefinition = { build: (p, x) => conv2d(module(p, GROWTH.length, 1), relu(x), 3 * patch ** 2) };
   levels.push({ layers: [enlarge(GROWTH.length), head], zoom: 2, reach: 1 });
   if (config.patch) levels.push({ layers: [{ build: (_, x) => pixelShuffle(x) }], zoom: 2, reach: 0 });
-  return { ...banded(target, latentFrame, levels, bands), warmUpFrames: FRAMES_PER_LATENT - 1 };
+  return { levels, warmUpFrames: FRAMES_PER_LATENT - 1 };
 }
 
 export function tinyEncoder(config: TinyEncoderConfig): EncoderDefinition {

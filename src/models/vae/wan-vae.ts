@@ -1,13 +1,13 @@
 /** Wan's causal VAE, under Diffusers' weight names. */
-import { range, type Shape } from "../../core/tensor";
-import type { Target, Value } from "../../engine/graph/graph";
+import { range } from "../../core/tensor";
+import type { Value } from "../../engine/graph/graph";
 import type { Params } from "../../engine/graph/params";
 import { silu } from "../../engine/nn/activations";
 import { attention } from "../../engine/nn/attention";
 import { causalConv3d, conv2d, upsample } from "../../engine/nn/conv";
 import { rmsNorm } from "../../engine/nn/norm";
 import type { FullDecoderConfig, FullEncoderConfig } from "../configs";
-import { banded, denormalize, type FrameDecoder, type LayerDefinition, type Level } from "./frame-decoder";
+import { denormalize, type DecoderDefinition, type LayerDefinition, type Level } from "./frame-decoder";
 import { normalize, type EncoderDefinition } from "./frame-encoder";
 
 const POINTWISE = { kernel: 1 };
@@ -49,7 +49,7 @@ export function doubledInTime(p: Params, x: Value): Value[] {
 }
 
 /** Upstream ends a level with its upsampling. Here that starts the next one, so that each has one resolution. */
-function level({ widths, blocks, doublesTime }: FullDecoderConfig, index: number): LayerDefinition[] {
+function decoderLevel({ widths, blocks, doublesTime }: FullDecoderConfig, index: number): LayerDefinition[] {
   const at = (p: Params, name: string, level = index): Params => p.at(`decoder.up_blocks.${level}.${name}`);
   const entry: LayerDefinition = {
     build: (p, x) => conv2d(at(p, "upsamplers.0.resample.1", index - 1), upsample(x), Math.floor(x.width / 2)),
@@ -63,12 +63,8 @@ function level({ widths, blocks, doublesTime }: FullDecoderConfig, index: number
   return [index === 0 ? FIRST_ENTRY : entry, ...layers];
 }
 
-export function fullDecoder(target: Target, config: FullDecoderConfig, latentFrame: Shape, bands = 1): FrameDecoder {
-  return { ...banded(target, latentFrame, decoderLevels(config, level), bands), warmUpFrames: 0 };
-}
-
 /** The layers that see whole frames, and then a level for each width. */
-export function decoderLevels(config: FullDecoderConfig, layersOf: typeof level): Level[] {
+export function fullDecoder(config: FullDecoderConfig, layersOf = decoderLevel): DecoderDefinition {
   const layers: LayerDefinition[] = [
     { build: (p, x) => stem(p, config, x) },
     { build: (p, x) => attentionBlock(p.at("decoder.mid_block.attentions.0"), x) },
@@ -78,7 +74,7 @@ export function decoderLevels(config: FullDecoderConfig, layersOf: typeof level)
     const zoom = index === 0 ? 1 : 2;
     return { layers: layersOf(config, index), zoom, reach: (2 * config.blocks + 2) / zoom };
   });
-  return [{ layers, zoom: 1, reach: Infinity }, ...levels];
+  return { levels: [{ layers, zoom: 1, reach: Infinity }, ...levels], warmUpFrames: 0 };
 }
 
 /** Upstream strides by two in time, and lets the first frame go round. That is every other result of a causal layer. */

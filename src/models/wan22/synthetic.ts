@@ -1,16 +1,13 @@
 /** Wan 2.2 TI2V-5B's shapes over made-up weights. */
 import type { DitConfig, FullDecoderConfig, FullEncoderConfig, TinyDecoderConfig } from "../configs";
 import type { Manifest } from "../manifest";
-import { partOf, syntheticManifest } from "../synthetic";
-import { decoderWeights } from "../vae/build-decoder";
-import { encoderWeights } from "../vae/build-encoder";
+import { autoencoderParts, partOf, syntheticManifest } from "../synthetic";
 import { ditWeights } from "../wan/graph";
 import { BASE_SAMPLING, FAST_SAMPLING, WAN22_CHANNELS, WAN22_CLIP, type Sampling } from "./family";
 
 const LATENTS = { channels: WAN22_CHANNELS, patch: 2 as const };
 const statistics = { mean: Array<number>(WAN22_CHANNELS).fill(0), std: Array<number>(WAN22_CHANNELS).fill(1) };
 const TINY: TinyDecoderConfig = { ...LATENTS, widths: [256, 128, 64, 64], blocks: 3 };
-const TINY_ENCODER: TinyDecoderConfig = { ...TINY, widths: [64, 64, 64, 64] };
 const FULL: FullDecoderConfig = {
   ...LATENTS,
   widths: [1024, 1024, 512, 256],
@@ -48,10 +45,7 @@ export function synthetic5bManifest(sha256 = "", { sampler, steps, guidance }: S
     parts: {
       ...base.parts,
       dit: partOf(sha256, dit, ditWeights(dit, 8), 8),
-      tinyDecoder: partOf(sha256, TINY, decoderWeights({ kind: "tiny", config: TINY })),
-      fullDecoder: partOf(sha256, FULL, decoderWeights({ kind: "full", config: FULL })),
-      tinyEncoder: partOf(sha256, TINY_ENCODER, encoderWeights({ kind: "tiny", config: TINY_ENCODER })),
-      fullEncoder: partOf(sha256, FULL_ENCODER, encoderWeights({ kind: "full", config: FULL_ENCODER })),
+      ...autoencoderParts(sha256, TINY, FULL, FULL_ENCODER),
     },
   };
 }

@@ -2,18 +2,18 @@
  * Wan 2.2's VAE. It is Wan 2.1's over patches of 2×2 pixels, with a shortcut without weights around each level.
  * A layer hands on one tensor, so within a level the shortcut travels on the channels after the level's own.
  */
-import { range, type Shape } from "../../core/tensor";
-import { concat, type Target, type Value } from "../../engine/graph/graph";
+import { range } from "../../core/tensor";
+import { concat, type Value } from "../../engine/graph/graph";
 import type { Params } from "../../engine/graph/params";
 import { conv2d, pixelShuffle, pixelUnshuffle, upsample } from "../../engine/nn/conv";
 import type { FullDecoderConfig, FullEncoderConfig } from "../configs";
-import { banded, type FrameDecoder, type LayerDefinition } from "../vae/frame-decoder";
+import type { DecoderDefinition, LayerDefinition } from "../vae/frame-decoder";
 import type { EncoderDefinition } from "../vae/frame-encoder";
 import {
-  decoderLevels,
   doubledInTime,
   downsampling,
   FIRST_ENTRY,
+  fullDecoder,
   fullEncoder,
   head,
   residualBlock,
@@ -82,10 +82,10 @@ function decoderLevel({ widths, blocks, doublesTime }: FullDecoderConfig, level:
   ];
 }
 
-export function wan22Decoder(target: Target, config: FullDecoderConfig, latentFrame: Shape, bands = 1): FrameDecoder {
-  const levels = decoderLevels(config, decoderLevel);
-  levels.push({ layers: [{ build: (_, x) => pixelShuffle(transposedPatches(x)) }], zoom: 2, reach: 0 });
-  return { ...banded(target, latentFrame, levels, bands), warmUpFrames: 0 };
+export function wan22Decoder(config: FullDecoderConfig): DecoderDefinition {
+  const { levels, ...rest } = fullDecoder(config, decoderLevel);
+  const unfold: LayerDefinition = { build: (_, x) => pixelShuffle(transposedPatches(x)) };
+  return { ...rest, levels: [...levels, { layers: [unfold], zoom: 2, reach: 0 }] };
 }
 
 /** The means of as many neighbouring channels as leave `width`. */
