@@ -91,6 +91,9 @@ export interface ModelFamily {
   timing?: {
     frames(request: ValidRequest, manifest: Manifest, soundSeconds: number | undefined): number;
     cut(request: ValidRequest, manifest: Manifest, frames: number): Segments;
+    /** One segment of that cut, and their number, for a clip of `frames` so far. */
+    segment(index: number, length: number, frames: number): Segment;
+    count(length: number, frames: number): number;
   };
   encodingFor(segment: { hasKnownFrames: boolean; startsFromSource: boolean }): Encoding | undefined;
   /** The frames that go through the encoder for one segment. */

@@ -2,10 +2,10 @@
 import { required } from "../core/errors";
 import type { Floats, Picture, Size, Tensor } from "../core/tensor";
 import { correctionsFor, tonesOf, type Tone } from "../media/transform/colour";
-import { matcherFor } from "../media/transform/lab";
 import { feathered } from "../media/transform/masks";
 import { knownFrames, toGenerate, type ReadPictures, type SegmentInputs } from "../media/transform/segment-inputs";
 import { momentsBefore, type Rates } from "../media/transform/timing";
+import { matcherFor } from "../models/flashhead/colour-match";
 import { unpadded, type Interpolator } from "../models/rife/run";
 import { toPicture } from "../models/vae/decoder";
 import type { PostProcessing } from "./stages";

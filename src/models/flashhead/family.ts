@@ -11,12 +11,12 @@ import { AUDIO_CONTEXT } from "./context";
 const REFUSED: Field[] = [...MASK_FIELDS, "video", "lastImage", "references", "outpaint", "segmentPrompts", "enhance"];
 
 /** Even the first segment has an overlap: the silence before the clip. */
-export function spokenSegment(index: number, length: number, clipFrames: number): Segment {
+function spokenSegment(index: number, length: number, clipFrames: number): Segment {
   const first = index * (length - MOTION_FRAMES) - MOTION_FRAMES;
   return { first, frames: Math.min(length, clipFrames - first), overlap: MOTION_FRAMES, prompt: "" };
 }
 
-export function spokenSegmentCount(length: number, clipFrames: number): number {
+function spokenSegmentCount(length: number, clipFrames: number): number {
   return Math.ceil(clipFrames / (length - MOTION_FRAMES));
 }
 
@@ -59,6 +59,8 @@ export const FLASHHEAD: ModelFamily = {
       const segments = range(spokenSegmentCount(length, frames)).map((index) => spokenSegment(index, length, frames));
       return { length, segments };
     },
+    segment: spokenSegment,
+    count: spokenSegmentCount,
   },
 
   encodingFor: () => ({ kind: "none", startsFromSource: true }),

@@ -4,8 +4,8 @@ import type { Tensor } from "../../core/tensor";
 import type { Pcm } from "../../media/transform/pcm";
 import type { SegmentInputs } from "../../media/transform/segment-inputs";
 import { framesOver } from "../../media/transform/timing";
+import { familyOf } from "../../models/families";
 import type { Segment } from "../../models/family";
-import { FLASHHEAD, spokenSegment, spokenSegmentCount } from "../../models/flashhead/family";
 import type { EncodeInput } from "../../models/wan/types";
 import { LIMITS, type Files } from "../../request/inputs";
 import type { JobPlan } from "../plan";
@@ -47,7 +47,7 @@ async function speechSegment(
   });
   const still = encoding(portrait, segmentShape[1]);
   const motion = opening
-    ? encoding({ ...scene, frames: overlap }, 1 + (overlap - 1) / FLASHHEAD.strides.frames)
+    ? encoding({ ...scene, frames: overlap }, 1 + (overlap - 1) / familyOf(manifest).strides.frames)
     : undefined;
   const audioWindow = {
     audio: required(manifest.parts.audio, "the audio encoder"),
@@ -89,15 +89,17 @@ export async function* speechSegments(
   feed: AudioFeed | undefined,
 ): AsyncGenerator<PendingSegment, void> {
   const audio = required(feed, "the sound");
+  const timing = required(familyOf(plan.manifest).timing, "the model's timing");
   const { segmentFrames, made, isEndless } = plan.timeline;
   const { fps } = plan.manifest;
   const most = isEndless ? LIMITS.clipSeconds * fps : made;
   for (let index = 0; ; index++) {
-    const whole = spokenSegment(index, segmentFrames, Infinity);
+    const whole = timing.segment(index, segmentFrames, Infinity);
     if (whole.first + whole.overlap >= most) return;
     const { pcm, seconds } = await audio.until((whole.first + whole.frames) / fps + LOOK_AHEAD_SECONDS);
     const frames = Math.min(most, framesOver(seconds, fps));
-    const [segment, count] = [spokenSegment(index, segmentFrames, frames), spokenSegmentCount(segmentFrames, frames)];
+    const segment = timing.segment(index, segmentFrames, frames);
+    const count = timing.count(segmentFrames, frames);
     if (index >= count) return;
     const sound = { key: audio.digest, value: pcm };
     yield {

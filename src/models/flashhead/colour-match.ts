@@ -1,6 +1,6 @@
 /** FlashHead's rule against drift: each frame is given the portrait's mean and spread in CIE L*a*b*. */
 import { clamp, type Floats } from "../../core/tensor";
-import { channelTones } from "./colour";
+import { channelTones } from "../../media/transform/colour";
 
 type Matrix = number[][];
 
