@@ -1,5 +1,9 @@
 import type { Bytes } from "./tensor";
 
+export async function readBytes(blob: Blob): Promise<Bytes> {
+  return new Uint8Array(await blob.arrayBuffer());
+}
+
 export async function hexDigest(algorithm: "SHA-1" | "SHA-256", data: Bytes): Promise<string> {
   const digest = new Uint8Array(await crypto.subtle.digest(algorithm, data));
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");

@@ -1,9 +1,10 @@
+import { readBytes } from "../core/bytes";
 import { required } from "../core/errors";
 import { memoryTempFile, type TempFile } from "../core/temp-file";
 import type { Picture, Size } from "../core/tensor";
 
-function contextOf(canvas: OffscreenCanvas): OffscreenCanvasRenderingContext2D {
-  return required(canvas.getContext("2d", { willReadFrequently: true }), "a 2D canvas");
+export function newCanvas({ width, height }: Size): OffscreenCanvasRenderingContext2D {
+  return required(new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true }), "a 2D canvas");
 }
 
 /** The PNGs are slices of one file. */
@@ -14,9 +15,9 @@ export async function encodePngs(
   tempFile ??= await memoryTempFile();
   const ends: number[] = [];
   for await (const { width, height, pixels } of pictures) {
-    const canvas = new OffscreenCanvas(width, height);
-    contextOf(canvas).putImageData(new ImageData(pixels, width, height), 0, 0);
-    const png = new Uint8Array(await (await canvas.convertToBlob({ type: "image/png" })).arrayBuffer());
+    const context = newCanvas({ width, height });
+    context.putImageData(new ImageData(pixels, width, height), 0, 0);
+    const png = await readBytes(await context.canvas.convertToBlob({ type: "image/png" }));
     const start = ends.at(-1) ?? 0;
     tempFile.write(start, png);
     ends.push(start + png.length);
@@ -26,7 +27,7 @@ export async function encodePngs(
 }
 
 export function pixelsOf(image: ImageBitmap | VideoFrame, { width, height }: Size): Picture {
-  const context = contextOf(new OffscreenCanvas(width, height));
+  const context = newCanvas({ width, height });
   context.drawImage(image, 0, 0, width, height);
   return { width, height, pixels: context.getImageData(0, 0, width, height).data };
 }

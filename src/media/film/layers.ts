@@ -1,6 +1,6 @@
 /** A caption or a logo is drawn once, and then blended into each frame. */
-import { required } from "../../core/errors";
 import { roundUp, type Picture, type Size } from "../../core/tensor";
+import { newCanvas } from "../png";
 import type { Layer } from "../transform/planes";
 import type { Rectangle } from "../transform/resample";
 import { toI420 } from "../yuv";
@@ -47,8 +47,7 @@ function toLayer(picture: Picture, place: Rectangle): Layer {
 
 /** What `draw` puts on a clear frame. */
 export function drawnLayer(frame: Size, draw: (context: OffscreenCanvasRenderingContext2D) => void): Layer | undefined {
-  const canvas = new OffscreenCanvas(frame.width, frame.height);
-  const context = required(canvas.getContext("2d", { willReadFrequently: true }), "a 2D canvas");
+  const context = newCanvas(frame);
   draw(context);
   const read = ({ left, top, width, height }: Rectangle): Picture => ({
     width,

@@ -4,7 +4,7 @@ import { logError } from "../../core/debug-log";
 import { range, roundUp, type Picture } from "../../core/tensor";
 import { readPictures } from "../read";
 import { openInput, originOf } from "../read/clip";
-import { flattened } from "../transform/framing";
+import { edgePadded, flattened } from "../transform/framing";
 import { layoutOf, type Planes } from "../transform/planes";
 import { BT709, fromYuv, toI420 } from "../yuv";
 import type { PlannedShot } from "./plan";
@@ -34,23 +34,9 @@ export async function frameTimes({ file, facts, start, seconds }: PlannedShot): 
 }
 
 /** An odd side repeats its last pixels. */
-function evenSided(picture: Picture): Picture {
-  const width = roundUp(picture.width, 2);
-  const height = roundUp(picture.height, 2);
-  if (width === picture.width && height === picture.height) return picture;
-  const from = new Uint32Array(picture.pixels.buffer);
-  const to = new Uint32Array(width * height);
-  for (let row = 0; row < height; row++) {
-    const start = Math.min(row, picture.height - 1) * picture.width;
-    to[(row + 1) * width - 1] = from[start + picture.width - 1];
-    to.set(from.subarray(start, start + picture.width), row * width);
-  }
-  return { width, height, pixels: new Uint8ClampedArray(to.buffer) };
-}
-
 export function toPlanes(picture: Picture): Planes {
-  const even = evenSided(picture);
-  return { width: even.width, height: even.height, i420: toI420(even) };
+  const size = { width: roundUp(picture.width, 2), height: roundUp(picture.height, 2) };
+  return { ...size, i420: toI420(edgePadded(picture, size)) };
 }
 
 export function toRgb(planes: Planes): Picture {

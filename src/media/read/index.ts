@@ -1,5 +1,5 @@
 /** Users' media of any kind. The kind is told from the contents, never from a name. */
-import { fingerprint, sha256 } from "../../core/bytes";
+import { fingerprint, readBytes, sha256 } from "../../core/bytes";
 import { clamp, type Picture } from "../../core/tensor";
 import type { Media, MediaFacts, Recording } from "../../request/inputs";
 import type { PictureOptions } from "../transform/segment-inputs";
@@ -67,7 +67,7 @@ async function digestOf(files: readonly Blob[]): Promise<string> {
     // A folder's names decide its order.
     if (files.length > 1 && file instanceof File) pieces.push(file.name);
     for (let start = 0; start < file.size; start += HASHED_BYTES) {
-      pieces.push(await sha256(new Uint8Array(await file.slice(start, start + HASHED_BYTES).arrayBuffer())));
+      pieces.push(await sha256(await readBytes(file.slice(start, start + HASHED_BYTES))));
     }
   }
   return fingerprint([READER_REVISION, pieces]);

@@ -1,6 +1,6 @@
 /** Still pictures: upright, in sRGB at 8 bits, with their transparency. */
 import { imageDimensionsFromData } from "image-dimensions";
-import { formatBytes } from "../../core/bytes";
+import { formatBytes, readBytes } from "../../core/bytes";
 import type { Bytes, Picture, Size } from "../../core/tensor";
 import { LIMITS } from "../../request/inputs";
 import { encodePngs, pixelsOf } from "../png";
@@ -33,7 +33,7 @@ export interface PictureFile extends Header {
 
 /** The format and size that a picture claims, if the file is one. */
 export async function pictureHeader(file: Blob): Promise<Header | undefined> {
-  const header = new Uint8Array(await file.slice(0, HEADER_BYTES).arrayBuffer());
+  const header = await readBytes(file.slice(0, HEADER_BYTES));
   try {
     return imageDimensionsFromData(header);
   } catch {
@@ -64,7 +64,7 @@ export async function openPicture(file: Blob, { keepsValues }: PictureOptions = 
   if (width * height > LIMITS.picturePixels)
     refuse(file, `is ${width}×${height}, and a picture can have ${LIMITS.picturePixels / 1e6} megapixels`);
 
-  const bytes = new Uint8Array(await file.arrayBuffer());
+  const bytes = await readBytes(file);
   const png = type === "png" ? pngOf(pngChunks(bytes)) : undefined;
   const converts = !keepsValues && (!png || profileOf(png).length > 0);
   const orientation = type === "webp" ? takeWebpOrientation(bytes) : 1;

@@ -1,4 +1,5 @@
 /** The WAV files that Mediabunny does not read: big-endian ones, MP3 in a WAV, and other compressed sound. */
+import { readBytes } from "../../core/bytes";
 import type { Bytes } from "../../core/tensor";
 import { dataOf, fourCc, riffChunks, viewOf } from "./chunks";
 import { refuseUnsupportedSound } from "./errors";
@@ -46,7 +47,7 @@ async function littleEndianWav({ codec, channels, rate, bits }: Format, samples:
   const width = bits / 8;
   const pieces: Blob[] = [];
   for (let start = 0; start < samples.size; start += PIECE_BYTES) {
-    const bytes = new Uint8Array(await samples.slice(start, start + PIECE_BYTES).arrayBuffer());
+    const bytes = await readBytes(samples.slice(start, start + PIECE_BYTES));
     pieces.push(new Blob([bytes.map((_, at) => bytes[at + width - 1 - 2 * (at % width)])]));
   }
   const format = [
@@ -69,7 +70,7 @@ async function littleEndianWav({ codec, channels, rate, bits }: Format, samples:
 
 /** The same sound in a form that Mediabunny reads. Any file but such a WAV comes back as it is. */
 export async function withPlainWav(file: Blob): Promise<Blob> {
-  const head = new Uint8Array(await file.slice(0, HEADER_BYTES).arrayBuffer());
+  const head = await readBytes(file.slice(0, HEADER_BYTES));
   if (fourCc(head, 8) !== "WAVE") return file;
   const littleEndian = fourCc(head, 0) !== "RIFX";
   const chunks = riffChunks(head);

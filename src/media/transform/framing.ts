@@ -1,5 +1,5 @@
 /** The one transform from a source to the clip. Frames, masks and the page's preview all go through it. */
-import type { Picture, Size } from "../../core/tensor";
+import { clamp, type Picture, type Size } from "../../core/tensor";
 import type { Framing, Point } from "../../request/inputs";
 import { resample, type Rectangle } from "./resample";
 
@@ -39,6 +39,22 @@ export function framed(picture: Picture, source: Size, frame: Size, framing: Fra
     if (framing.flip) row.reverse();
   }
   return { ...frame, pixels };
+}
+
+/** Puts a picture in the middle of a frame that is no smaller, and repeats its edges around it. */
+export function edgePadded(picture: Picture, { width, height }: Size): Picture {
+  if (width === picture.width && height === picture.height) return picture;
+  const left = (width - picture.width) >> 1;
+  const top = (height - picture.height) >> 1;
+  const from = new Uint32Array(picture.pixels.buffer);
+  const to = new Uint32Array(width * height);
+  for (let y = 0; y < height; y++) {
+    const start = clamp(y - top, 0, picture.height - 1) * picture.width;
+    const row = to.subarray(y * width, (y + 1) * width);
+    row.fill(from[start], 0, left).fill(from[start + picture.width - 1], left + picture.width);
+    row.set(from.subarray(start, start + picture.width), left);
+  }
+  return { width, height, pixels: new Uint8ClampedArray(to.buffer) };
 }
 
 /** On a white background. */

@@ -72,7 +72,7 @@ function detailFor({ size, framing }: View): PictureOptions {
 }
 
 /** A clip's pixels may not be square. A folder's frames may differ in size. */
-export function shownSize({ facts }: Media, picture: Picture): Size {
+function shownSize({ facts }: Media, picture: Picture): Size {
   return facts.kind === "clip" ? facts : picture;
 }
 

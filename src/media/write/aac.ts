@@ -101,7 +101,5 @@ export async function encodeAac(pcm: Pcm, start: number, seconds: number): Promi
 /** Encodes all of a sound now, and holds its packets: 16 kB for each second. */
 export async function encodeAacAhead(pcm: Pcm, seconds: number): Promise<SoundTrack> {
   const track = await encodeAac(pcm, 0, seconds);
-  const encoded = await Array.fromAsync({ [Symbol.asyncIterator]: () => track.packets });
-  const held = encoded.values();
-  return { ...track, packets: { next: () => Promise.resolve(held.next()) } };
+  return { ...track, packets: (await Array.fromAsync(track.packets)).values() };
 }

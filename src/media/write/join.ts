@@ -54,7 +54,7 @@ async function soundTrackOf(sound: AnySound, openTempFile: OpenTempFile): Promis
 }
 
 async function* endingAt(packets: SoundTrack["packets"], seconds: number): AsyncGenerator<Packet, void> {
-  for await (const packet of { [Symbol.asyncIterator]: () => packets })
+  for await (const packet of packets)
     yield { ...packet, duration: Math.min(packet.duration, seconds - packet.timestamp) };
 }
 

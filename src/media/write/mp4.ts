@@ -76,7 +76,7 @@ export interface Packet {
 interface EncodedTrack<Config> {
   config: Config;
   count: number;
-  packets: AsyncIterator<Packet, void>;
+  packets: AsyncGenerator<Packet, void> | ArrayIterator<Packet>;
 }
 
 export type SoundTrack = EncodedTrack<AudioDecoderConfig> & { codec: "aac" | "opus" };

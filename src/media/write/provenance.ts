@@ -2,7 +2,7 @@
  * An XMP packet in a box at the end of an MP4. It marks the clip as made by AI, in IPTC's terms, and carries JSON of
  * ours. At the end it moves no offset in the index, and can be replaced without touching the video.
  */
-import type { Bytes } from "../../core/tensor";
+import { readBytes } from "../../core/bytes";
 
 /** The box type `uuid`, and the UUID that Adobe gave to XMP. */
 const XMP_BOX = Uint8Array.from("75756964be7acfcb97a942e89c71999491e3afac".match(/../g) ?? [], (pair) =>
@@ -28,14 +28,10 @@ function packetWith(json: string): string {
 <?xpacket end="r"?>`;
 }
 
-async function bytesAt(file: Blob, start: number, length: number): Promise<Bytes> {
-  return new Uint8Array(await file.slice(start, start + length).arrayBuffer());
-}
-
 /** Walks the top-level boxes, and reads only their headers. */
 async function findPacket(file: Blob): Promise<{ start: number; size: number } | undefined> {
   for (let start = 0, boxes = 0; start + HEADER_BYTES <= file.size && boxes < MAX_BOXES; boxes++) {
-    const header = await bytesAt(file, start, HEADER_BYTES);
+    const header = await readBytes(file.slice(start, start + HEADER_BYTES));
     const view = new DataView(header.buffer);
     const size = view.getUint32(0) === 1 ? Number(view.getBigUint64(8)) : view.getUint32(0);
     if (size < 8) break;
@@ -57,7 +53,8 @@ export async function stamp(mp4: Blob, json: string): Promise<Blob> {
 
 export async function readStamp(file: Blob): Promise<string | undefined> {
   const found = await findPacket(file);
-  const packet = found ? new TextDecoder().decode(await bytesAt(file, found.start, found.size)) : "";
+  if (!found) return undefined;
+  const packet = new TextDecoder().decode(await readBytes(file.slice(found.start, found.start + found.size)));
   const escaped = /<tabreel:Settings>([^<]*)</.exec(packet)?.[1];
   // `&amp;` goes last, so that what it gives is not read again.
   return (

@@ -2,7 +2,8 @@
 import { mapSeries } from "../../core/async";
 import type { OnProgress } from "../../core/progress";
 import type { OpenTempFile, TempFile } from "../../core/temp-file";
-import { clamp, range, sizeOf, type Bytes, type Picture, type Shape, type Size, type Tensor } from "../../core/tensor";
+import { range, sizeOf, type Bytes, type Picture, type Shape, type Size, type Tensor } from "../../core/tensor";
+import { edgePadded } from "../../media/transform/framing";
 import {
   KEPT,
   knownFrames,
@@ -33,15 +34,9 @@ class Canvas {
   ) {}
 
   /** Puts the frame in the middle, where the decoder's output is cropped, and repeats its edges. Gives its index. */
-  add({ width, height, pixels }: Picture): number {
-    const { size } = this;
-    const [left, top] = [(size.width - width) >> 1, (size.height - height) >> 1];
-    const from = new Uint32Array(pixels.buffer);
-    const padded = new Uint32Array(size.width * size.height).map((_, index) => {
-      const y = clamp(Math.floor(index / size.width) - top, 0, height - 1);
-      return from[y * width + clamp((index % size.width) - left, 0, width - 1)];
-    });
-    this.tempFile.write(this.count * padded.byteLength, new Uint8Array(padded.buffer));
+  add(picture: Picture): number {
+    const { pixels } = edgePadded(picture, this.size);
+    this.tempFile.write(this.count * pixels.length, new Uint8Array(pixels.buffer, 0, pixels.length));
     return this.count++;
   }
 

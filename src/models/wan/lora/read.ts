@@ -1,11 +1,11 @@
 /** What a LoRA's safetensors file holds, in any of the dialects that Wan LoRAs are published in. */
 import * as v from "valibot";
-import { formatBytes } from "../../../core/bytes";
+import { formatBytes, readBytes } from "../../../core/bytes";
 import { TabreelError } from "../../../core/errors";
 import { decodeFloats, FLOAT_BYTES } from "../../../core/floats";
 import { decodeFp8, FP8_SCALE, isFp8 } from "../../../core/fp8";
 import { SAFETENSORS_FLOATS, SafetensorsHeader } from "../../../core/safetensors";
-import { sizeOf, type Bytes, type Floats, type Shape } from "../../../core/tensor";
+import { sizeOf, type Floats, type Shape } from "../../../core/tensor";
 import { parseJson, quote, validate } from "../../../core/validate";
 import { LIMITS } from "../../../request/inputs";
 import { parseKey, type Role } from "./keys";
@@ -61,20 +61,16 @@ const PeftMetadata = v.object({
   ),
 });
 
-async function bytesAt(file: Blob, start: number, end: number): Promise<Bytes> {
-  return new Uint8Array(await file.slice(start, end).arrayBuffer());
-}
-
 /** `origin` is where the tensors' offsets count from. */
 async function readHeader(file: Blob, name: string): Promise<{ header: Header; origin: number }> {
-  const start = await bytesAt(file, 0, 9);
+  const start = await readBytes(file.slice(0, 9));
   if (String.fromCharCode(start[8]) !== "{") refuse(name, "is not a safetensors file");
   const origin = 8 + Number(new DataView(start.buffer).getBigUint64(0, true));
   if (origin > Math.min(file.size, MAX_HEADER_BYTES)) refuse(name, "is damaged or incomplete");
   if (file.size > LIMITS.loraBytes)
     refuse(name, `is ${formatBytes(file.size)}, and one can be ${formatBytes(LIMITS.loraBytes)}`);
   const source = `the LoRA ${quote(name)}`;
-  const json = parseJson(new TextDecoder().decode(await bytesAt(file, 8, origin)), "invalid-request", source);
+  const json = parseJson(new TextDecoder().decode(await readBytes(file.slice(8, origin))), "invalid-request", source);
   return { header: validate(SafetensorsHeader, json, "invalid-request", source), origin };
 }
 
@@ -91,7 +87,7 @@ function tensorOf(
   if (type && to - from !== (isFp8(type) ? 1 : FLOAT_BYTES[type]) * sizeOf(shape))
     refuse(name, "is damaged or incomplete");
   async function read(): Promise<Floats> {
-    const bytes = await bytesAt(data, from, to);
+    const bytes = await readBytes(data.slice(from, to));
     if (!type) return Float32Array.of(scalar?.(new DataView(bytes.buffer)) ?? NaN);
     return isFp8(type) ? decodeFp8(type, bytes) : decodeFloats(type, bytes);
   }

@@ -87,17 +87,11 @@ export class LoraStack {
     const shapeOf = (weight: string): Shape | undefined =>
       Object.hasOwn(this.tensors, weight) ? this.tensors[weight].shape : undefined;
     const mismatch = (): never => {
-      const [own, width] = [
-        lora.modules.get("blocks.0.attn1.to_q")?.up?.shape[0],
-        shapeOf("blocks.0.attn1.to_q.weight")?.[0],
-      ];
+      const own = lora.modules.get("blocks.0.attn1.to_q")?.up?.shape[0];
+      const width = shapeOf("blocks.0.attn1.to_q.weight")?.[0];
       const describe = (width = 0): string => MODELS[width] ?? `a DiT ${width} wide`;
-      return refuse(
-        name,
-        own && own !== width
-          ? `is for ${describe(own)}, and this model is ${describe(width)}`
-          : "is for a model of another shape",
-      );
+      if (own && own !== width) refuse(name, `is for ${describe(own)}, and this model is ${describe(width)}`);
+      refuse(name, "is for a model of another shape");
     };
     const addDifference = (weight: string, tensor: LoraTensor | undefined, scale: number): boolean => {
       const shape = shapeOf(weight);

@@ -1,6 +1,6 @@
 /** The words that call up a LoRA, from what trainers write in its metadata. */
 import * as v from "valibot";
-import { logError } from "../../../core/debug-log";
+import { logged } from "../../../core/debug-log";
 
 const MAX_HEADER_BYTES = 2 ** 24;
 const MAX_WORDS = 8;
@@ -49,10 +49,7 @@ async function readMetadata(file: Blob): Promise<Record<string, unknown>> {
 
 /** Those that the file states, or else its commonest tags. Metadata that cannot be read gives none. */
 export async function readTriggerWords(file: Blob): Promise<string[]> {
-  const metadata = await readMetadata(file).catch((error: unknown): Record<string, unknown> => {
-    logError("Reading a LoRA's trigger words", error);
-    return {};
-  });
+  const metadata = (await readMetadata(file).catch(logged("Reading a LoRA's trigger words"))) ?? {};
   const stated = tidy(
     Object.keys(metadata).flatMap((key) => (STATED.test(key) ? (parsed(List, metadata[key]) ?? []) : [])),
   );
