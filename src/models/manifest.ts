@@ -90,7 +90,7 @@ export const ModelCard = v.object({
 export type ModelCard = v.InferInput<typeof ModelCard>;
 
 /** An audio-driven model has no tokenizer or text encoder. Empty parts take their place, so that every model has both. */
-export const NO_TOKENIZER: Contents = { blobs: [], tensors: {} };
+const NO_TOKENIZER: Contents = { blobs: [], tensors: {} };
 export const NO_TEXT: Part<TextConfig> = {
   ...NO_TOKENIZER,
   config: { vocabulary: 1, dim: 1, ffnDim: 1, heads: 1, headDim: 1, layers: 1, buckets: 2, maxDistance: 1, eps: 1 },

@@ -51,10 +51,6 @@ export function wanFamily(
   };
 }
 
-export function refuseSegments(model: string): never {
-  refuse(`${model} cannot continue from one segment to the next. ${EDITING_MODELS}`);
-}
-
 export const TEXT_TO_VIDEO = wanFamily(["text"], "control", 0, (request) => {
   const field = firstGiven(request, [...PICTURE_FIELDS, ...MASK_FIELDS, "outpaint", "extend"]);
   if (field) refuse(`${request.model} cannot take ${field}. ${EDITING_MODELS}`);

@@ -1,11 +1,12 @@
 import { range, sizeOf, sum, type Shape } from "../../core/tensor";
 import type { DeviceLimits, Flops, KernelOptions } from "../../engine/device";
-import { bufferBytes, costOf, Pool, secondsFor, totalWork } from "../../engine/graph/cost";
+import { bufferBytes, costOf, Pool, secondsFor, totalWork, type Cost } from "../../engine/graph/cost";
 import type { Ranks } from "../../engine/graph/graph";
 import type { DitConfig } from "../configs";
 import { ditFamilyOf } from "../families";
 import type { Part } from "../manifest";
 import { Chunks, chunkUnit, type Chunking, type DitLayout } from "./chunks";
+import { dimOf } from "./graph";
 import { tokenGrid } from "./inputs";
 
 const DEFAULT_ROWS = 2048;
@@ -47,24 +48,23 @@ interface Option {
   work: Flops;
 }
 
+type CostsOf<Graphs> = { [Name in keyof Graphs]: Cost };
+
 function optionFor(kernels: KernelOptions, job: DitJob, wanted: Chunking): Option {
   const { part, latentShape, textRows, prompts, vaceBlocks = 0, ranks } = job;
   const { config, bits } = part;
   const chunks = new Chunks(config, latentShape, wanted, job.pinnedFrames);
-  const graphs = chunks.graphs({ kernels, bits, ranks }, textRows, job.attentionRatio);
-  const { text, keys, embed, block, head } = graphs;
-  const costs = [text, keys, embed, block, head, ...(graphs.share ? [graphs.share] : [])].map(costOf);
-  const [textCost, keysCost, embedCost, blockCost, headCost] = costs;
-  const shareCost = costs.at(5);
-  const vace = vaceBlocks > 0 ? Object.values(chunks.vaceGraphs({ kernels, bits, ranks })).map(costOf) : [];
-  const [controlCost, hintCost] = [vace.at(0), vace.at(1)];
-  const summaryCost = graphs.summary && costOf(graphs.summary);
-  costs.push(...vace, ...(summaryCost ? [summaryCost] : []));
+  const target = { kernels, bits, ranks };
+  const vace = vaceBlocks > 0 ? chunks.vaceGraphs(target) : undefined;
+  const graphs = { ...chunks.graphs(target, textRows, job.attentionRatio), ...vace };
+  const byName = Object.fromEntries(Object.entries(graphs).map(([name, graph]) => [name, costOf(graph)]));
+  const { text, keys, embed, block, head, share, summary, control, hint } = byName as CostsOf<typeof graphs>;
+  const costs = Object.values(byName);
   const layers = config.layers + vaceBlocks;
 
-  const dim = config.heads * config.headDim;
+  const dim = dimOf(config);
   const floats = (...shape: number[]): number => bufferBytes({ shape });
-  const embedsLate = blockCost.isOwn && vaceBlocks === 0 && floats(chunks.count, chunks.rows, dim) > LARGE_STATE_BYTES;
+  const embedsLate = block.isOwn && vaceBlocks === 0 && floats(chunks.count, chunks.rows, dim) > LARGE_STATE_BYTES;
   // Otherwise each pool comes to hold every chunk's state, as the embedding is onnxruntime's whoever runs the blocks.
   const statesIn = (own: boolean): number => (embedsLate && !own ? 1 : (vaceBlocks > 0 ? 2 : 1) * chunks.count);
   const pools = [...new Set(costs.map(({ isOwn }) => isOwn))].map((own) =>
@@ -74,7 +74,7 @@ function optionFor(kernels: KernelOptions, job: DitJob, wanted: Chunking): Optio
   );
   const tokens = chunks.count * chunks.rows;
   const own = {
-    selfKv: graphs.share ? floats(2, tokens, dim) : 0,
+    selfKv: share ? floats(2, tokens, dim) : 0,
     rope: floats(tokens, config.headDim),
     texts: floats(prompts, layers, 2, textRows + (config.image?.tokens ?? 0), dim),
     tokenBias: ditFamilyOf(config).context.tokenBias ? floats(tokens, textRows) : 0,
@@ -84,12 +84,12 @@ function optionFor(kernels: KernelOptions, job: DitJob, wanted: Chunking): Optio
   return {
     chunking: {
       rows: chunks.rows,
-      headGroups: graphs.share ? wanted.headGroups : 1,
+      headGroups: share ? wanted.headGroups : 1,
       ...(embedsLate && { embedsLate }),
     },
-    outerBytes: textCost.weightBytes + embedCost.weightBytes + headCost.weightBytes + (controlCost?.weightBytes ?? 0),
-    hintBytes: hintCost?.weightBytes ?? 0,
-    layerBytes: keysCost.weightBytes + blockCost.weightBytes + (shareCost?.weightBytes ?? 0),
+    outerBytes: text.weightBytes + embed.weightBytes + head.weightBytes + (control?.weightBytes ?? 0),
+    hintBytes: hint?.weightBytes ?? 0,
+    layerBytes: keys.weightBytes + block.weightBytes + (share?.weightBytes ?? 0),
     scratchBytes: sum([
       ...pools.map(({ bytes }) => bytes),
       ...costs.map(({ keptBytes }) => keptBytes),
@@ -97,15 +97,15 @@ function optionFor(kernels: KernelOptions, job: DitJob, wanted: Chunking): Optio
     ]),
     largestBuffer: Math.max(...costs.map(({ largestBuffer }) => largestBuffer)),
     // Our own kernels are submitted one at a time if they are slow, and attention is the slowest.
-    longestRun: blockCost.isOwn ? totalWork([1, { attention: blockCost.work.attention }]) : blockCost.work,
+    longestRun: block.isOwn ? totalWork([1, { attention: block.work.attention }]) : block.work,
     work: totalWork(
-      [chunks.count, embedCost.work],
-      [runs, shareCost?.work ?? {}],
-      [layers, summaryCost?.work ?? {}],
-      [runs, blockCost.work],
-      [chunks.count, headCost.work],
-      [chunks.count, controlCost?.work ?? {}],
-      [chunks.count * vaceBlocks, hintCost?.work ?? {}],
+      [chunks.count, embed.work],
+      [runs, share?.work ?? {}],
+      [layers, summary?.work ?? {}],
+      [runs, block.work],
+      [chunks.count, head.work],
+      [chunks.count, control?.work ?? {}],
+      [chunks.count * vaceBlocks, hint?.work ?? {}],
     ),
   };
 }

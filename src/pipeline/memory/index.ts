@@ -6,8 +6,8 @@ import type { Shape } from "../../core/tensor";
 import { kernelsOf, type Device, type DeviceLimits, type Flops } from "../../engine/device";
 import { flopsOf, totalWork } from "../../engine/graph/cost";
 import { familyOf } from "../../models/families";
-import { fitDecoder, type DecoderMemoryPlan } from "../../models/vae/decoder-memory";
-import { fitEncoder, type EncoderMemoryPlan } from "../../models/vae/encoder-memory";
+import { fitDecoder } from "../../models/vae/decoder-memory";
+import { fitEncoder } from "../../models/vae/encoder-memory";
 import { fitDit, type DitMemoryPlan } from "../../models/wan/memory";
 import { runsRemotely } from "../../request/remote";
 import { DEFAULT_MEMORY } from "../../request/schema";
@@ -21,6 +21,7 @@ import {
   timeCopy,
   timeJob,
   UNTIMED,
+  type FittedStages,
   type Times,
 } from "./time-estimate";
 import { COLD, planWarmWorkers, type WarmPlan } from "./warm-workers";
@@ -50,21 +51,15 @@ export interface ResourceEstimate extends Times {
   notices: Notice[];
 }
 
-export interface MemoryPlan extends ResourceEstimate {
+export interface MemoryPlan extends ResourceEstimate, FittedStages {
   latentShape: Shape;
-  dit: DitMemoryPlan;
   /** What the DiT may hold without crowding out a stage that runs beside it. */
   ditRoom: number;
   /** Whether the DiT has to make way for the decoder, and for the encoder. */
   releasesDit: boolean;
   releasesDitToEncode: boolean;
-  /** Whether every stage's worker stays from one segment to the next. */
-  keepsWorkers: boolean;
   /** What stays loaded for the next job, besides the DiT. */
   warm: WarmPlan;
-  encoder: EncoderMemoryPlan | undefined;
-  decoder: DecoderMemoryPlan;
-  preview: DecoderMemoryPlan | undefined;
   previewFrames: number;
 }
 
@@ -197,26 +192,15 @@ function planWithin(
     encoding?.isBeside ? encoderBytes : 0,
   );
 
-  const fitted = {
-    passWork: dit.work,
-    interpolationWork: interpolator.work,
-    context,
-    keepsWorkers,
-    encoder: encoding?.fit,
-    decoder: decoding.fit,
-    preview,
-  };
+  const stages = { dit, encoder: encoding?.fit, decoder: decoding.fit, preview, keepsWorkers };
+  const fitted = { ...stages, context, interpolationWork: interpolator.work };
   return {
+    ...stages,
     latentShape,
-    dit,
     ditRoom: room - besideDit - (warm.text?.spareBytes ?? 0),
-    keepsWorkers,
     warm,
     releasesDit: !decoding.isBeside,
     releasesDitToEncode: encoding?.isBeside === false,
-    encoder: encoding?.fit,
-    decoder: decoding.fit,
-    preview,
     bytes: Math.max(dit.bytes + besideDit, decoderBytes, encoderBytes),
     ...(limits.speed ? timeJob(kernels, plan, fitted, limits.speed.rates) : { ...UNTIMED, previewFrames: 1 }),
     notices: [...noticesFor(dit, previewDecoder !== undefined && !preview, formatBytes(budget))],

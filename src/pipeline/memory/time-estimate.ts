@@ -9,6 +9,7 @@ import type { ContextCost } from "../../models/family";
 import { bytesOf, type Contents } from "../../models/manifest";
 import type { DecoderMemoryPlan } from "../../models/vae/decoder-memory";
 import type { EncoderMemoryPlan } from "../../models/vae/encoder-memory";
+import type { DitMemoryPlan } from "../../models/wan/memory";
 import type { JobPlan } from "../plan";
 
 /** A preview may take this share of a step's time, or this many seconds, and have this many pixels. */
@@ -24,15 +25,13 @@ export interface Times {
   stageSeconds: Partial<Record<Stage, number>> | undefined;
 }
 
-interface Fitted {
-  /** Of one pass of the DiT, and of the whole clip's interpolation. */
-  passWork: Flops;
-  interpolationWork: Flops;
-  context: ContextCost;
-  keepsWorkers?: boolean;
+export interface FittedStages {
+  dit: DitMemoryPlan;
   encoder: EncoderMemoryPlan | undefined;
   decoder: DecoderMemoryPlan;
   preview: DecoderMemoryPlan | undefined;
+  /** Whether every stage's worker stays from one segment to the next. */
+  keepsWorkers: boolean;
 }
 
 export const UNTIMED: Times = { seconds: undefined, stageSeconds: undefined };
@@ -83,13 +82,15 @@ export function timeCopy(interpolationWork: Flops, rates: Flops): Times {
   return { seconds, stageSeconds: { decode: seconds } };
 }
 
+/** `interpolationWork` is that of the whole clip. */
 export function timeJob(
   kernels: KernelOptions,
   plan: JobPlan,
-  fitted: Fitted,
+  fitted: FittedStages & { context: ContextCost; interpolationWork: Flops },
   rates: Flops,
 ): Times & { previewFrames: number } {
-  const { passWork, interpolationWork, context, encoder, decoder, preview } = fitted;
+  const { interpolationWork, context, encoder, decoder, preview } = fitted;
+  const passWork = fitted.dit.work;
   const { clip, dit } = plan.manifest.parts;
   const { segments, segmentFrames } = plan.timeline;
   const made = segments.filter(({ prompt }) => prompt !== undefined).length;

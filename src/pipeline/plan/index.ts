@@ -5,7 +5,6 @@ import { shownCount } from "../../media/transform/timing";
 import type { RifeConfig, VaceConfig } from "../../models/configs";
 import { familyOf } from "../../models/families";
 import type { AuxiliaryPack, BlobRef, Contents, DecoderPart, EncoderPart, Manifest, Part } from "../../models/manifest";
-import type { LoraCount } from "../../models/wan/lora/stack";
 import {
   blobsOf,
   bytesOf,
@@ -15,7 +14,7 @@ import {
   partsByStage,
   preferredDecoders,
 } from "../../models/manifest";
-import type { Inputs, Lora, LoraRecord } from "../../request/inputs";
+import type { Inputs, LoraRecord } from "../../request/inputs";
 import { refuse } from "../../request/refuse";
 import { REMOTE_STAGES, type Remote, type RemoteStage } from "../../request/remote";
 import type { BackendChoice, EditingFields, KernelChoice, PrecisionChoice, ValidRequest } from "../../request/schema";
@@ -23,7 +22,7 @@ import { DEFAULT_MEMORY, randomSeed } from "../../request/schema";
 import type { OutputFormat } from "../stages";
 import { checkRequest } from "./check-request";
 import { modelOptionsOf, type ModelOptions } from "./model-options";
-import { loraNotices, noticesFor, remoteNotices } from "./notices";
+import { loraNotices, noticesFor, remoteNotices, type OpenedLoras } from "./notices";
 import { exportAdvice } from "./shot";
 import { encodingOf, planTimeline, type ClipTimeline } from "./timeline";
 
@@ -79,15 +78,7 @@ export interface PlanOptions {
 export interface Resources {
   inputs?: Inputs;
   interpolator?: { id: string; manifest: AuxiliaryPack } | undefined;
-  /** With the ranks that they add to the DiT's graphs, and how many of each one's modules it has. */
-  loras?:
-    | {
-        loras: Lora[];
-        ranks: Record<string, number>;
-        counts: LoraCount[];
-        triggerWords?: string[][];
-      }
-    | undefined;
+  loras?: OpenedLoras | undefined;
 }
 
 /** Everything about a job that can be known before it starts. */
@@ -254,7 +245,7 @@ export function planJob(
     blobs: blobsOf(needed.filter((part) => part !== undefined)),
     notices: [
       ...noticesFor(request, manifest, timeline, guidance),
-      ...loraNotices(loras),
+      ...(loras ? loraNotices(loras) : []),
       ...remoteNotices(remote, { contextStage, hasPictures: encoder !== undefined, hasLoras: loras !== undefined }),
       ...(format === "png" && request.audio
         ? [{ code: "no-sound" as const, message: "PNG frames have no sound." }]

@@ -9,6 +9,14 @@ import type { ValidRequest } from "../../request/schema";
 import { exportAdvice } from "./shot";
 import type { ClipTimeline } from "./timeline";
 
+/** With the ranks that they add to the DiT's graphs, and how many of each one's modules it has. */
+export interface OpenedLoras {
+  loras: Lora[];
+  ranks: Record<string, number>;
+  counts: LoraCount[];
+  triggerWords?: string[][];
+}
+
 /** What a user should hear about a request that can run. */
 export function* noticesFor(
   request: ValidRequest,
@@ -41,20 +49,18 @@ export function* noticesFor(
   }
 }
 
-export function loraNotices(
-  given: { loras: Lora[]; counts: LoraCount[]; triggerWords?: string[][] } | undefined,
-): Notice[] {
-  return (given?.counts ?? []).map(({ applied, total, unknownKey }, index) => {
+export function loraNotices({ loras, counts, triggerWords }: OpenedLoras): Notice[] {
+  return counts.map(({ applied, total, unknownKey }, index) => {
     const example = unknownKey ? ` such as ${quote(unknownKey)},` : "";
     const rest =
       applied < total
         ? ` The rest are for weights that this model lacks,${example} or whole differences to quantised ones.`
         : "";
-    const words = given?.triggerWords?.[index] ?? [];
+    const words = triggerWords?.[index] ?? [];
     const triggers = words.length > 0 ? ` Trigger words: ${words.map((word) => JSON.stringify(word)).join(", ")}.` : "";
     return {
       code: "lora",
-      message: `LoRA ${quote(given?.loras[index].name ?? "")}: applied ${applied} of ${total} changes.${rest}${triggers}`,
+      message: `LoRA ${quote(loras[index].name)}: applied ${applied} of ${total} changes.${rest}${triggers}`,
     };
   });
 }

@@ -3,7 +3,7 @@ import { roundUp } from "../../core/tensor";
 import { familyOf } from "../../models/families";
 import type { Segment, Segments } from "../../models/family";
 import type { Manifest } from "../../models/manifest";
-import { refuseSegments } from "../../models/wan/family";
+import { EDITING_MODELS } from "../../models/wan/family";
 import { refuse } from "../../request/refuse";
 import type { ValidRequest } from "../../request/schema";
 
@@ -27,7 +27,8 @@ function lengthFor(request: ValidRequest, manifest: Manifest, span: number): num
   const { overlap, strides } = familyOf(manifest);
   const { model, segmentFrames, segmentPrompts = [], extend } = request;
   if (overlap === 0) {
-    if ((segmentFrames ?? span) < span || segmentPrompts.length > 0) refuseSegments(model);
+    if ((segmentFrames ?? span) < span || segmentPrompts.length > 0)
+      refuse(`${model} cannot continue from one segment to the next. ${EDITING_MODELS}`);
     return span;
   }
   if (segmentFrames !== undefined) {

@@ -46,11 +46,6 @@ export interface ClipTimeline {
   fields: EditingFields;
 }
 
-/** Without the fields that are undefined. */
-function defined<Fields extends object>(fields: Fields): Partial<Fields> {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
-}
-
 export function planTimeline(
   request: ValidRequest,
   manifest: Manifest,
@@ -79,27 +74,23 @@ export function planTimeline(
   const askedSize = request.size ?? (shape ? sizeLike(shape, manifest, made === 0) : manifest.defaults.size);
   const step = format === "mp4" ? 2 : 1;
   const size = { width: roundUp(askedSize.width, step), height: roundUp(askedSize.height, step) };
-  const {
-    outpaint = false,
-    zoom = 1,
-    cropX = PLAIN_FRAMING.cropX,
-    cropY = PLAIN_FRAMING.cropY,
-    flip = false,
-  } = request;
-  const framing = { outpaint, zoom, cropX, cropY, flip };
-  if (shape && outpaint && coversFrame(placementOf(shape, size, framing), size))
+  const framing = {
+    ...PLAIN_FRAMING,
+    ...pickFields(request, ["outpaint", "zoom", "cropX", "cropY", "flip"]),
+  } as Framing;
+  if (shape && framing.outpaint && coversFrame(placementOf(shape, size, framing), size))
     refuse("the source fills the frame, so there is nothing to outpaint. Give another size, or a zoom below 1.");
 
   const rate = source?.rate ?? manifest.fps;
   const rates = { made: rate, shown: request.fps ?? rate };
-  const fields = defined({
+  const fields = {
     ...pickFields(request, fieldsFor("timeline")),
-    ...(shape && { zoom }),
+    ...(shape && { zoom: framing.zoom }),
     ...(inputs.video && !request.extend && { strength: source?.strength }),
     ...(source?.footage.mask && { eraseMasked: source.eraseMasked }),
     ...(request.audio && { audioStart: request.audioStart ?? 0 }),
     ...(segments.length > 1 && { segmentFrames: length }),
-  });
+  };
   const isEndless = isLive(request.audio) && request.frames === undefined;
   const interpolates = needsInterpolation(rates, isEndless ? Infinity : copied + made);
   return {

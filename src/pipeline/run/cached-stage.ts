@@ -33,6 +33,11 @@ export function keyOf({ device, remote }: StageContext, stage: Stage, item: unkn
   return fingerprint([stage, REVISIONS[stage], runsRemotely(remote, stage) ? remote?.url : arithmetic, item]);
 }
 
+/** If the work fails, its error names the stage. */
+export function inStage<Result>(stage: Stage, work: Promise<Result>): Promise<Result> {
+  return work.catch((error: unknown) => Promise.reject(toTabreelError(error, stage)));
+}
+
 async function findOrCompute<Result>(
   { cache, emit, unpaused }: StageContext,
   stage: Stage,
@@ -48,9 +53,7 @@ async function findOrCompute<Result>(
     emit({ type: "progress", stage, task, done, total });
     return unpaused();
   };
-  const results = await compute(onProgress, missing).catch((error: unknown) => {
-    throw toTabreelError(error, stage);
-  });
+  const results = await inStage(stage, compute(onProgress, missing));
   for (const [position, index] of missing.entries()) {
     values[index] = results[position];
     if (await cache.set(keys[index], results[position])) continue;

@@ -1,12 +1,12 @@
 /** Makes each segment in turn, and joins them. */
-import { toTabreelError } from "../../core/errors";
 import { emitNotices } from "../../core/events";
 import type { Pcm } from "../../media/transform/pcm";
 import { shownCount } from "../../media/transform/timing";
 import { familyOf } from "../../models/families";
 import type { Files } from "../../request/inputs";
 import type { JobPlan } from "../plan";
-import type { JoinInput, Stages } from "../stages";
+import type { Stages } from "../stages";
+import { inStage } from "./cached-stage";
 import type { StageContext } from "./context";
 import { fileAudio } from "./file-audio";
 import { speechSegments } from "./speech-segment";
@@ -21,12 +21,6 @@ export interface PartialClip {
   /** At the rate at which they are made. */
   frames: number;
   pcm?: Pcm | undefined;
-}
-
-function join(stages: Stages, input: JoinInput): Promise<Blob> {
-  return stages.join(input).catch((error: unknown) => {
-    throw toTabreelError(error, "decode");
-  });
 }
 
 /** The time at which the clip's first `frames` have been shown. */
@@ -51,7 +45,8 @@ export async function* generateSegments(plan: JobPlan, context: StageContext): A
     let video = plan.format === "mp4" ? value.files.at(0) : undefined;
     if (isStreamed && video && pcm) {
       const stretch = { pcm, start, seconds: end - start };
-      video = await join(context.stages, { parts: [video], fps: rates.shown, sound: stretch, fragmented: true });
+      const input = { parts: [video], fps: rates.shown, sound: stretch, fragmented: true };
+      video = await inStage("decode", context.stages.join(input));
     }
     audio?.shown?.(end);
     if (isStreamed) context.emit({ type: "segment", index, count, status: "finished", video, start });
@@ -70,5 +65,5 @@ export async function joinSegments(
   const own = source?.sound && { ...source.sound, seconds: Math.min(source.sound.seconds, frames / rates.made) };
   const sound = pcm ? { pcm, start: 0, seconds: secondsAfter(plan, frames) } : own;
   if (plan.format === "png" || (files.length === 1 && !sound)) return files;
-  return [await join(stages, { parts: files, fps: rates.shown, sound })];
+  return [await inStage("decode", stages.join({ parts: files, fps: rates.shown, sound }))];
 }

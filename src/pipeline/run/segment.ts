@@ -1,5 +1,4 @@
 /** What every family's segments share. Each step of denoising leaves a checkpoint. */
-import { toTabreelError } from "../../core/errors";
 import { range, rootMeanSquare, type Tensor } from "../../core/tensor";
 import { chooseSampler } from "../../engine/sampling/config";
 import type { Pcm } from "../../media/transform/pcm";
@@ -10,7 +9,7 @@ import { fieldsFor, pickFields } from "../../request/options";
 import { runsRemotely } from "../../request/remote";
 import type { JobPlan } from "../plan";
 import type { Rendered, SamplerState } from "../stages";
-import { runOne, type Keyed } from "./cached-stage";
+import { inStage, runOne, type Keyed } from "./cached-stage";
 import type { StageContext } from "./context";
 import { openInt8Check } from "./int8-check";
 
@@ -24,23 +23,15 @@ export interface PendingSegment {
   make: (opening: Files | undefined) => Promise<Keyed<Rendered>>;
 }
 
-function previewer(plan: JobPlan, context: StageContext): (step: number, latents: Tensor) => Promise<void> {
-  const { previewDecoder: decoder, size } = plan;
-  const [frames, references] = [context.previewFrames ?? 1, plan.timeline.references.length];
-  return async (step, latents) => {
-    if (!decoder) return;
-    const { pixels } = await context.stages
-      .preview({ decoder, latents, references, size, frames })
-      .catch((error: unknown) => {
-        throw toTabreelError(error, "decode");
-      });
-    const length = pixels.length / frames;
-    const pictures = range(frames).map((index) => ({
-      ...size,
-      pixels: pixels.subarray(index * length, (index + 1) * length),
-    }));
-    context.emit({ type: "preview", step, picture: pictures[0], pictures });
-  };
+async function emitPreview(plan: JobPlan, context: StageContext, step: number, latents: Tensor): Promise<void> {
+  const { previewDecoder: decoder, size, timeline } = plan;
+  if (!decoder) return;
+  const frames = context.previewFrames ?? 1;
+  const references = timeline.references.length;
+  const { pixels } = await inStage("decode", context.stages.preview({ decoder, latents, references, size, frames }));
+  const length = pixels.length / frames;
+  const pictures = range(frames).map((at) => ({ ...size, pixels: pixels.subarray(at * length, (at + 1) * length) }));
+  context.emit({ type: "preview", step, picture: pictures[0], pictures });
 }
 
 export async function denoiseStage(
@@ -50,7 +41,8 @@ export async function denoiseStage(
   input: DenoiseInput,
 ): Promise<Tensor> {
   const { cache, emit, stages } = context;
-  const [checkpoint, steps, show] = [`${key}/checkpoint`, input.sourceSteps ?? input.steps, previewer(plan, context)];
+  const checkpoint = `${key}/checkpoint`;
+  const steps = input.sourceSteps ?? input.steps;
   const int8 = await openInt8Check(context, input, plan.precision === "int8");
   const onStep: OnStep = async (step, _, report) => {
     await int8?.note(report?.int8Error);
@@ -61,7 +53,7 @@ export async function denoiseStage(
     if (!data) return;
     emit({ type: "metric", name: "latentNorm", step, value: rootMeanSquare(data) });
     emit({ type: "metric", name: "velocityNorm", step, value: report.velocityNorm });
-    await show(step, { shape: input.latentShape, data });
+    await emitPreview(plan, context, step, { shape: input.latentShape, data });
   };
   const latents = await runOne(context, "denoise", key, async (onProgress) => {
     const resume = await cache.get<SamplerState>(checkpoint);
