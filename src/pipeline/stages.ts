@@ -12,7 +12,7 @@ import type { Pcm } from "../media/transform/pcm";
 import type { SegmentInputs } from "../media/transform/segment-inputs";
 import type { Rates } from "../media/transform/timing";
 import type { ClipConfig, DitConfig, RifeConfig, UpscalerConfig } from "../models/configs";
-import type { ListenInput } from "../models/flashhead/run";
+import type { AudioInput } from "../models/flashhead/run";
 import type { EnhanceInput, OnText } from "../models/llama/enhance";
 import type { BlobRef, Contents, DecoderPart, Manifest, Part } from "../models/manifest";
 import type { EncodedText, TextInput } from "../models/umt5/run";
@@ -91,11 +91,11 @@ export interface Stages {
   enhance(input: EnhanceInput, onProgress: OnProgress, onText: OnText): Promise<string[]>;
   encodeText(input: TextInput, onProgress: OnProgress): Promise<EncodedText[]>;
   /** These three give what a stage reads of a user's files, for a server to run that stage on. */
-  soundWindow(input: ListenInput): Promise<Tensor>;
+  soundWindow(input: AudioInput): Promise<Tensor>;
   picturePixels(input: PictureInput): Promise<Tensor>;
   scenePixels(input: EncodeInput): Promise<Record<"frames" | "references", Bytes[]>>;
   decodeSound(input: Sound): Promise<Pcm & { isSilent: boolean }>;
-  encodeAudio(input: ListenInput, onProgress: OnProgress): Promise<Tensor>;
+  encodeAudio(input: AudioInput, onProgress: OnProgress): Promise<Tensor>;
   encodePicture(input: PictureInput, onProgress: OnProgress): Promise<Tensor>;
   encode(input: EncodeInput, onProgress: OnProgress): Promise<Encoded>;
   denoise(input: DenoiseInput, onProgress: OnProgress, onStep: OnStep): Promise<Tensor>;

@@ -48,9 +48,9 @@ export function bufferBytes({ shape, type = "float32" }: { shape: Shape; type?: 
   return roundUp(sizeOf(shape) * ELEMENT_BYTES[type], 16);
 }
 
-/** The sum of several lots of work, each done a number of times. */
-export function totalWork(...lots: [times: number, work: Partial<Flops>][]): Flops {
-  const total = (kind: keyof Flops): number => sum(lots.map(([times, work]) => times * (work[kind] ?? 0)));
+/** The sum of several pieces of work, each done a number of times. */
+export function totalWork(...terms: [times: number, work: Partial<Flops>][]): Flops {
+  const total = (kind: keyof Flops): number => sum(terms.map(([times, work]) => times * (work[kind] ?? 0)));
   return { product: total("product"), attention: total("attention"), convolution: total("convolution") };
 }
 

@@ -26,7 +26,7 @@ export interface WeightUse {
 export const LORA_FACTOR = /\.lora_(down|up)\.weight$/;
 
 /** A value carried between runs: this run's output or input `next` is the next run's input `past`. It starts as zeros. */
-export interface Memory {
+export interface State {
   past: string;
   next: string;
   shape: Shape;
@@ -55,7 +55,7 @@ export interface Operation {
 /** An ONNX graph under construction. Every shape is static. */
 export class Graph {
   readonly weights: WeightUse[] = [];
-  readonly memories: Memory[] = [];
+  readonly states: State[] = [];
   readonly inputs: Port[] = [];
   /** The inputs that stay the same over many runs, such as weights. A runtime may keep what follows from them alone. */
   readonly sharedInputs = new Set<string>();
@@ -217,12 +217,12 @@ export class Value {
   /** What this value was in the graph's previous run. */
   previous(): Value {
     const { graph, shape } = this;
-    const past = `past.${graph.memories.length}`;
+    const past = `past.${graph.states.length}`;
     // An input is already a buffer of its own, which the next run can take without a copy.
     const isInput = graph.inputs.some(({ name }) => name === this.name);
-    const next = isInput ? this.name : `next.${graph.memories.length}`;
+    const next = isInput ? this.name : `next.${graph.states.length}`;
     if (!isInput) graph.output({ [next]: this });
-    graph.memories.push({ past, next, shape });
+    graph.states.push({ past, next, shape });
     return graph.input(past, shape);
   }
 

@@ -5,10 +5,10 @@ import { softmax } from "./activations";
 /** Scores grow with the square of the tokens: 9 GB at 832×480×33. Where they are held, queries go in chunks. */
 const MAX_SCORES = 2 ** 25;
 /** Above this head size the fused kernel's memory is quadratic too, and it is no faster. */
-const WIDEST_FUSED_HEAD = 128;
+const MAX_FUSED_HEAD_SIZE = 128;
 
 /** The bias that hides a key. It is finite, as the fused kernel takes a few keys at a time and may see only hidden ones. */
-export const UNSEEN = -1e9;
+export const MASK_BIAS = -1e9;
 
 interface AttentionOptions {
   heads: number;
@@ -68,7 +68,7 @@ function inPieces(q: Value, k: Value, v: Value, heads: number, scale: number, bi
   const { fusedAttention, holdsScores } = q.graph.target.kernels;
   const [queries] = q.shape;
   const headSize = q.width / heads;
-  const fused = fusedAttention && headSize <= WIDEST_FUSED_HEAD;
+  const fused = fusedAttention && headSize <= MAX_FUSED_HEAD_SIZE;
   const kernel = (fused ? fusedKernel : plainKernel)(k, v, heads, scale);
   const chunk = fused && !holdsScores ? queries : Math.max(1, Math.floor(MAX_SCORES / (heads * k.shape[0])));
   const pieces = spansOf(queries, chunk).map(([start, end]) =>

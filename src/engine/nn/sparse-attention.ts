@@ -5,7 +5,7 @@
 import { range, roundUp, spansOf } from "../../core/tensor";
 import { concat, withZeros, type Value } from "../graph/graph";
 import { relu, softmax } from "./activations";
-import { byHead, transposedByHead, UNSEEN } from "./attention";
+import { byHead, MASK_BIAS, transposedByHead } from "./attention";
 
 export const QUERY_BLOCK = 128;
 export const KEY_BLOCK = 64;
@@ -96,7 +96,7 @@ function keptKeys(table: Value, keys: number, heads: number): { rows: Value; bia
     .add(excess.mul(-1))
     .mul(heads)
     .add(graph.floats(range(heads), [heads, 1]));
-  return { rows: rows.to("int32").reshape(pairs, -1), bias: excess.mul(UNSEEN).reshape(pairs, 1, -1) };
+  return { rows: rows.to("int32").reshape(pairs, -1), bias: excess.mul(MASK_BIAS).reshape(pairs, 1, -1) };
 }
 
 /** Softmax attention of each block of queries and each head over its row of `table`. */

@@ -5,7 +5,7 @@
 
 /** The pause starts at 1 ms, and grows by 1 ms after each so many submissions, up to the longest. */
 const POLLS_PER_STEP = 64;
-const LONGEST_PAUSE_MS = 8;
+const MAX_PAUSE_MS = 8;
 
 interface Host {
   navigator?: { userAgent: string };
@@ -20,7 +20,7 @@ export async function withPolling<T>(queue: GPUQueue, wait: Promise<T>): Promise
   const poll = (count: number): void => {
     if (!isWaiting) return;
     if (count > 0) queue.submit([]);
-    const delay = Math.min(Math.ceil((count + 1) / POLLS_PER_STEP), LONGEST_PAUSE_MS);
+    const delay = Math.min(Math.ceil((count + 1) / POLLS_PER_STEP), MAX_PAUSE_MS);
     void scheduler.postTask(() => poll(count + 1), { delay });
   };
   poll(0);

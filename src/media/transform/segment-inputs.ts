@@ -130,11 +130,11 @@ async function* footageFrames(
 ): AsyncGenerator<Picture> {
   const { video, mask } = footage;
   const masks = mask && masksOf({ ...mask, at: mask.at.slice(skipped) }, video.source.facts, scene, read);
-  const fates = mask?.inverted ? { masked: footage.unmasked, unmasked: footage.masked } : footage;
+  const alphas = mask?.inverted ? { masked: footage.unmasked, unmasked: footage.masked } : footage;
   try {
     for await (const picture of read(video.source.files, video.at.slice(skipped), detailFor(scene))) {
       const next = await masks?.next();
-      yield knownFrame(picture, shownSize(video.source, picture), next?.done ? undefined : next?.value, scene, fates);
+      yield knownFrame(picture, shownSize(video.source, picture), next?.done ? undefined : next?.value, scene, alphas);
     }
   } finally {
     await masks?.return(undefined);

@@ -39,7 +39,7 @@ export function markVp9AsBt709(keyFrame: Uint8Array): void {
   keyFrame[4] = 0b0100_0000 | (keyFrame[4] & 0b1111);
 }
 
-function mended(config: VideoDecoderConfig): VideoDecoderConfig {
+function repaired(config: VideoDecoderConfig): VideoDecoderConfig {
   const { codec, description } = config;
   if (!codec.startsWith("avc") || !description) return { ...config, colorSpace: BT709 };
   const record = ArrayBuffer.isView(description)
@@ -71,7 +71,7 @@ export async function encodeFrames(
       const data = new Uint8Array(chunk.byteLength);
       chunk.copyTo(data);
       if (config.codec.startsWith("vp09") && chunk.type === "key") markVp9AsBt709(data);
-      onEncoded({ data, type: chunk.type, index: encoded++, decoderConfig: decoderConfig && mended(decoderConfig) });
+      onEncoded({ data, type: chunk.type, index: encoded++, decoderConfig: decoderConfig && repaired(decoderConfig) });
     } catch (error) {
       failure ??= toTabreelError(error);
     }

@@ -30,8 +30,8 @@ export function adapterGraph(target: Target, config: AdapterConfig, latentFrames
 export function adapterInputs(layers: readonly Tensor[], latentFrames: number): Record<"first" | "later", Tensor> {
   const [frames, width] = layers[0].shape;
   const rowsFrom = (starts: number[], span: number): Tensor => {
-    const heard = starts.flatMap((start) => range(span).map((step) => clamp(start - REACH + step, 0, frames - 1)));
-    const pieces = heard.flatMap((at) => layers.map(({ data }) => data.subarray(at * width, (at + 1) * width)));
+    const indices = starts.flatMap((start) => range(span).map((step) => clamp(start - REACH + step, 0, frames - 1)));
+    const pieces = indices.flatMap((at) => layers.map(({ data }) => data.subarray(at * width, (at + 1) * width)));
     return { shape: [starts.length, span * layers.length * width], data: joinFloats(pieces) };
   };
   const first = frames - 1 - FRAMES_PER_LATENT * (latentFrames - 1);

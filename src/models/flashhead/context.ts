@@ -3,7 +3,7 @@ import { required } from "../../core/errors";
 import { range, sizeOf, sum, type Shape, type Tensor } from "../../core/tensor";
 import type { Flops, KernelOptions } from "../../engine/device";
 import { costOf, Pool, totalWork } from "../../engine/graph/cost";
-import { UNSEEN } from "../../engine/nn/attention";
+import { MASK_BIAS } from "../../engine/nn/attention";
 import { AUDIO_SAMPLE_RATE, AUDIO_WINDOW_SECONDS } from "../configs";
 import type { ContextCost, ContextJob, CrossContext } from "../family";
 import { adapterGraph } from "./audio-adapter";
@@ -31,7 +31,7 @@ function cost(kernels: KernelOptions, { manifest: { parts, fps }, segmentShape }
 /** Each token attends to its own frame's share of the audio tokens, and to no others. */
 function tokenBias(grid: Shape, rows: number): Tensor {
   const [tokens, share] = [sizeOf(grid), rows / grid[0]];
-  const data = new Float32Array(tokens * rows).fill(UNSEEN);
+  const data = new Float32Array(tokens * rows).fill(MASK_BIAS);
   for (const token of range(tokens)) {
     const start = token * rows + share * Math.floor(token / sizeOf(grid.slice(1)));
     data.fill(0, start, start + share);

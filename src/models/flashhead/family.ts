@@ -11,12 +11,12 @@ import { AUDIO_CONTEXT } from "./context";
 const REFUSED: Field[] = [...MASK_FIELDS, "video", "lastImage", "references", "outpaint", "segmentPrompts", "enhance"];
 
 /** Even the first segment has an overlap: the silence before the clip. */
-function spokenSegment(index: number, length: number, clipFrames: number): Segment {
+function segmentAt(index: number, length: number, clipFrames: number): Segment {
   const first = index * (length - MOTION_FRAMES) - MOTION_FRAMES;
   return { first, frames: Math.min(length, clipFrames - first), overlap: MOTION_FRAMES, prompt: "" };
 }
 
-function spokenSegmentCount(length: number, clipFrames: number): number {
+function segmentCount(length: number, clipFrames: number): number {
   return Math.ceil(clipFrames / (length - MOTION_FRAMES));
 }
 
@@ -56,11 +56,11 @@ export const FLASHHEAD: ModelFamily = {
         refuse(
           `segmentFrames must be one more than a multiple of four, from ${least} to ${most}, for ${model}; got ${length}.`,
         );
-      const segments = range(spokenSegmentCount(length, frames)).map((index) => spokenSegment(index, length, frames));
+      const segments = range(segmentCount(length, frames)).map((index) => segmentAt(index, length, frames));
       return { length, segments };
     },
-    segment: spokenSegment,
-    count: spokenSegmentCount,
+    segment: segmentAt,
+    count: segmentCount,
   },
 
   encodingFor: () => ({ kind: "none", startsFromSource: true }),

@@ -9,7 +9,7 @@ import { Weights, type ReadBlob } from "../weights";
 import { adapterGraph, adapterInputs } from "./audio-adapter";
 import { audioGraphs, audioLayerPrefix } from "./wav2vec2";
 
-export interface ListenInput {
+export interface AudioInput {
   audio: Part<AudioConfig>;
   adapter: Part<AdapterConfig>;
   fps: number;
@@ -54,7 +54,7 @@ export type AudioConditioner = (window: Tensor, onProgress?: OnProgress) => Prom
 export async function loadAudioConditioner(
   runtime: Runtime,
   readBlob: ReadBlob,
-  { audio, adapter, fps, latentFrames }: Omit<ListenInput, "pcm" | "end">,
+  { audio, adapter, fps, latentFrames }: Omit<AudioInput, "pcm" | "end">,
 ): Promise<AudioConditioner> {
   const lengths = { samples: AUDIO_WINDOW_SECONDS * AUDIO_SAMPLE_RATE, frames: AUDIO_WINDOW_SECONDS * fps };
   const encode = await loadAudioEncoder(runtime, readBlob, audio, lengths);

@@ -67,8 +67,8 @@ export function audioGraphs(
   const { dim, eps } = config;
   return {
     stem: define(target, (p, graph) => {
-      const heard = features(p.at("feature_extractor.conv_layers"), config, graph.input("x", [samples, 1]));
-      const normed = learntLayerNorm(p.at("feature_projection.layer_norm"), stretch(heard, frames), eps);
+      const extracted = features(p.at("feature_extractor.conv_layers"), config, graph.input("x", [samples, 1]));
+      const normed = learntLayerNorm(p.at("feature_projection.layer_norm"), stretch(extracted, frames), eps);
       const x = linear(p.at("feature_projection.projection"), normed, dim);
       const placed = x.add(positions(p.at("encoder.pos_conv_embed.conv"), config, x));
       return { y: learntLayerNorm(p.at("encoder.layer_norm"), placed, eps) };

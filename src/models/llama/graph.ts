@@ -4,14 +4,14 @@ import { range, type Tensor } from "../../core/tensor";
 import type { Graph, Target, Value, WeightUse } from "../../engine/graph/graph";
 import { bitsFor, define, listingTarget, weightsUnder, type Params } from "../../engine/graph/params";
 import { silu } from "../../engine/nn/activations";
-import { attention, UNSEEN } from "../../engine/nn/attention";
+import { attention, MASK_BIAS } from "../../engine/nn/attention";
 import { linear } from "../../engine/nn/linear";
 import { rmsNorm } from "../../engine/nn/norm";
 import { rotate } from "../../engine/nn/rope";
 import type { LanguageConfig } from "../configs";
 
-/** `share` gives the new tokens' `q`, `k` and `v`. `block` takes all keys and values so far, and gives `y`. */
-export type LanguageGraphs = Record<"share" | "block" | "head", Graph>;
+/** `qkv` gives the new tokens' `q`, `k` and `v`. `block` takes all keys and values so far, and gives `y`. */
+export type LanguageGraphs = Record<"qkv" | "block" | "head", Graph>;
 
 const NO_BIAS = { bias: false };
 
@@ -55,7 +55,7 @@ function feedForward(p: Params, { ffnDim, dim }: LanguageConfig, x: Value): Valu
 export function languageGraphs(target: Target, config: LanguageConfig, rows: number, length: number): LanguageGraphs {
   const { dim, heads, keyHeads, headDim, vocabulary } = config;
   return {
-    share: define(target, (p, graph) => {
+    qkv: define(target, (p, graph) => {
       const [cos, sin] = ["cos", "sin"].map((name) => graph.input(name, [rows, headDim / 2]));
       const x = norm(p.at("input_layernorm"), config, graph.input("x", [rows, dim]));
       const project = (name: string, count: number): Value =>
@@ -89,7 +89,7 @@ export function positionInputs(
     range(pairs).map((pair) => (first + row) * config.theta ** (-pair / pairs)),
   );
   const bias = new Float32Array(rows * group * length).map((_, i) =>
-    i % length > first + Math.floor(i / length / group) ? UNSEEN : 0,
+    i % length > first + Math.floor(i / length / group) ? MASK_BIAS : 0,
   );
   return {
     cos: { shape: [rows, pairs], data: Float32Array.from(angles, Math.cos) },
@@ -99,7 +99,7 @@ export function positionInputs(
 }
 
 export function languageWeights(config: LanguageConfig, bits: Bits | undefined): WeightUse[] {
-  const { share, block, head } = languageGraphs(listingTarget(bits), config, 1, 1);
-  const layers = range(config.layers).flatMap((layer) => weightsUnder(languageLayerPrefix(layer), share, block));
+  const { qkv, block, head } = languageGraphs(listingTarget(bits), config, 1, 1);
+  const layers = range(config.layers).flatMap((layer) => weightsUnder(languageLayerPrefix(layer), qkv, block));
   return [...(config.tiedHead ? [] : [tokenTable(config, bits)]), ...head.weights, ...layers];
 }

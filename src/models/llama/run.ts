@@ -19,7 +19,7 @@ import { languageGraphs, languageLayerPrefix, positionInputs, tokenTable } from 
 /** Tokens that are known already go through the layers this many at a time. */
 const READ_ROWS = 64;
 
-type Programs = Record<"share" | "block", Program>;
+type Programs = Record<"qkv" | "block", Program>;
 
 /** It keeps each layer's keys and values, so a text that starts as the last one did costs only its new tokens. */
 export class LanguageModel {
@@ -47,15 +47,15 @@ export class LanguageModel {
     const graphs = [1, READ_ROWS].map((rows) =>
       languageGraphs({ kernels: runtime.kernels, bits }, config, rows, length),
     );
-    const [one, many] = await mapSeries(graphs, async ({ share, block }) => ({
-      share: await runtime.compile(share),
+    const [one, many] = await mapSeries(graphs, async ({ qkv, block }) => ({
+      qkv: await runtime.compile(qkv),
       block: await runtime.compile(block),
     }));
-    const [{ share, block, head }] = graphs;
+    const [{ qkv, block, head }] = graphs;
     const layers: Bindings[] = [];
     const kept = [length, config.keyHeads * config.headDim];
     const prefixes = range(config.layers).map(languageLayerPrefix);
-    for await (const layer of weights.bindEach(runtime, [share, block], prefixes)) {
+    for await (const layer of weights.bindEach(runtime, [qkv, block], prefixes)) {
       layers.push({ ...layer, k: runtime.zeros(kept), v: runtime.zeros(kept) });
       await onProgress("loading", layers.length, config.layers);
     }
@@ -84,12 +84,12 @@ export class LanguageModel {
   private async read(tokens: readonly number[], first: number): Promise<Tensor> {
     const { runtime } = this;
     const { config, bits } = this.part;
-    const [rows, { share, block }] = tokens.length > 1 ? [READ_ROWS, this.programs.many] : [1, this.programs.one];
+    const [rows, { qkv, block }] = tokens.length > 1 ? [READ_ROWS, this.programs.many] : [1, this.programs.one];
     const positions = uploadAll(runtime, positionInputs(config, first, rows, this.length));
     const ids = range(rows).map((row) => tokens.at(row) ?? 0);
     const state = { x: runtime.upload(await this.weights.rows(tokenTable(config, bits), ids)) };
     for (const layer of this.layers) {
-      const fresh = await share.run({ ...layer, ...positions, ...state });
+      const fresh = await qkv.run({ ...layer, ...positions, ...state });
       for (const name of ["k", "v"]) layer[name].write(first * config.keyHeads * config.headDim, fresh[name]);
       await applyLayer(block, { ...layer, ...positions, q: fresh.q }, state);
       disposeAll(fresh);

@@ -4,7 +4,7 @@ import { range, type Tensor } from "../../core/tensor";
 import { concat, type Graph, type Target, type Value, type WeightUse } from "../../engine/graph/graph";
 import { bitsFor, define, listingTarget, weightsUnder, type Params } from "../../engine/graph/params";
 import { gelu } from "../../engine/nn/activations";
-import { attention, bucketBias, UNSEEN } from "../../engine/nn/attention";
+import { attention, bucketBias, MASK_BIAS } from "../../engine/nn/attention";
 import { linear } from "../../engine/nn/linear";
 import { rmsNorm } from "../../engine/nn/norm";
 import type { TextConfig } from "../configs";
@@ -31,7 +31,7 @@ function selfAttention(p: Params, config: TextConfig, x: Value, buckets: Value):
   const { heads, headDim, dim } = config;
   const [q, k, v] = ["q", "k", "v"].map((name) => project(p.at(name), x, heads * headDim));
   const learnt = p.tensor("relative_attention_bias.weight", [config.buckets, heads]);
-  const bias = bucketBias(concat(0, [learnt, p.graph.floats([UNSEEN]).expand(1, heads)]), buckets);
+  const bias = bucketBias(concat(0, [learnt, p.graph.floats([MASK_BIAS]).expand(1, heads)]), buckets);
   return project(p.at("o"), attention(q, k, v, { heads, scale: 1, bias }), dim);
 }
 

@@ -7,9 +7,9 @@ import type { UpscalerConfig } from "../configs";
 import { upscalerGraph } from "./graph";
 
 /** At the largest, the margins add about an eighth to the work, so larger tiles would save little. */
-const LONGEST_SIDES = [256, 192, 128, 96, 64, 32];
+const MAX_TILE_SIDES = [256, 192, 128, 96, 64, 32];
 
-export interface UpscalerFit {
+export interface UpscalerMemoryPlan {
   tile: Size;
   bytes: number;
 }
@@ -21,8 +21,8 @@ export function fitUpscaler(
   config: UpscalerConfig,
   frame: Size,
   room: number,
-): UpscalerFit {
-  for (const longest of LONGEST_SIDES) {
+): UpscalerMemoryPlan {
+  for (const longest of MAX_TILE_SIDES) {
     const cut = (side: number): number => Math.ceil(side / Math.ceil(side / longest));
     const tile = { width: cut(frame.width), height: cut(frame.height) };
     const graph = upscalerGraph({ kernels }, config, tile);
@@ -30,8 +30,8 @@ export function fitUpscaler(
     // The input and the copy of the output that the host reads are apart from the pool.
     const ends = [graph.inputs[0], ...graph.outputs.keys()].map(bufferBytes);
     const bytes = cost.pool.bytes + cost.weightBytes + ends[0] + ends[1];
-    const isBrief = !speed || secondsFor(cost.work, speed.rates) <= longestRun || longest === LONGEST_SIDES.at(-1);
-    if (bytes <= room && cost.largestBuffer <= largestBuffer && isBrief) return { tile, bytes };
+    const isShort = !speed || secondsFor(cost.work, speed.rates) <= longestRun || longest === MAX_TILE_SIDES.at(-1);
+    if (bytes <= room && cost.largestBuffer <= largestBuffer && isShort) return { tile, bytes };
   }
   throw new TabreelError("out-of-memory", `the upscaler does not fit in ${formatBytes(room)}. Allow more memory.`);
 }

@@ -23,10 +23,10 @@ export function chainCost(layers: readonly FrameLayer[], waitingAt: (index: numb
     const held = [...graph.inputs.filter(({ name }) => name === "frame").map(bufferBytes), ...waitingAt(index)];
     pool.serve(held.reduce((all, size) => all.add(size), costs[index].pool));
   }
-  const memories = layers.flatMap(({ graph }) => graph.memories.map(bufferBytes));
-  const zeros = sum([...new Set(memories)]);
+  const states = layers.flatMap(({ graph }) => graph.states.map(bufferBytes));
+  const zeros = sum([...new Set(states)]);
   return {
-    bytes: pool.bytes + sum(memories) + zeros + sum(costs.map(({ weightBytes }) => weightBytes)),
+    bytes: pool.bytes + sum(states) + zeros + sum(costs.map(({ weightBytes }) => weightBytes)),
     largestBuffer: Math.max(...costs.map(({ largestBuffer }) => largestBuffer)),
     runs: costs.map(({ work }) => work),
   };

@@ -63,10 +63,10 @@ export class Decoder {
         } else if (index < last) {
           tempFile.write(place(index), new Uint8Array(strip.buffer, strip.byteOffset, strip.byteLength));
         } else {
-          const spooled = (which: number): Floats =>
+          const stored = (which: number): Floats =>
             new Float32Array(tempFile.read(place(which), strip.byteLength).buffer);
           const frame = new Float32Array((band.top + band.rows) * line);
-          for (const [which, { top }] of bands.entries()) frame.set(which < last ? spooled(which) : strip, top * line);
+          for (const [which, { top }] of bands.entries()) frame.set(which < last ? stored(which) : strip, top * line);
           yield { shape: shape.with(1, band.top + band.rows), data: frame };
         }
         done++;

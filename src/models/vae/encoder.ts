@@ -41,7 +41,7 @@ export class Encoder {
     return latents;
   }
 
-  /** The trunk's output for whole frames. All bands but the last wait for it in a spool. */
+  /** The trunk's output for whole frames. All bands but the last wait for it in a temporary file. */
   private async *shrink(frames: number, read: ReadRows, openTempFile: OpenTempFile): AsyncGenerator<Tensor, void> {
     const { bands, readRows, rows, coolDownFrames, repeatsFirst, stride } = this.network;
     const { width, height } = this.size;

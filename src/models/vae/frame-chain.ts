@@ -24,7 +24,7 @@ function readOnce(frame: DeviceTensor): Promise<Tensor> {
 
 /** Causal layers, compiled for one frame size. Any number of clips can run through them, one after another. */
 export class FrameChain {
-  /** Every memory starts as zeros, which no graph writes to, so one buffer serves all of a shape. */
+  /** Every state starts as zeros, which no graph writes to, so one buffer serves all of a shape. */
   private readonly zeros: Bindings = {};
 
   private constructor(
@@ -73,12 +73,12 @@ export class FrameChain {
       1 +
       layers.findLastIndex(
         ({ graph, frames, skipsFirstFrame, pick }) =>
-          graph.memories.length > 0 || frames.length > 1 || skipsFirstFrame || pick,
+          graph.states.length > 0 || frames.length > 1 || skipsFirstFrame || pick,
       );
     const fixed = uploadAll(runtime, constants);
-    const memories = layers.map(({ graph }) =>
+    const states = layers.map(({ graph }) =>
       Object.fromEntries(
-        graph.memories.map(({ past, shape }) => [past, (this.zeros[shape.join()] ??= runtime.zeros(shape))]),
+        graph.states.map(({ past, shape }) => [past, (this.zeros[shape.join()] ??= runtime.zeros(shape))]),
       ),
     );
     const arrivals = layers.map(() => 0);
@@ -89,11 +89,11 @@ export class FrameChain {
       const { graph, run, frames, skipsFirstFrame, pick } = layers[depth];
       const index = arrivals[depth]++;
       if (skipsFirstFrame && index === 0) return [frame];
-      const inputs = { ...memories[depth], frame };
+      const inputs = { ...states[depth], frame };
       const values: Bindings = { ...inputs, ...(await run({ ...fixed, ...inputs })) };
-      memories[depth] = Object.fromEntries(graph.memories.map(({ past, next }) => [past, values[next]]));
+      states[depth] = Object.fromEntries(graph.states.map(({ past, next }) => [past, values[next]]));
       const onward = frames.filter((_, which) => !pick || which === pick(index)).map((name) => values[name]);
-      this.release([values], [...Object.values(memories[depth]), ...onward]);
+      this.release([values], [...Object.values(states[depth]), ...onward]);
       return onward;
     };
 
@@ -113,7 +113,7 @@ export class FrameChain {
         }
       }
     } finally {
-      this.release([fixed, ...memories, ...pending.map(({ frame }) => ({ frame }))]);
+      this.release([fixed, ...states, ...pending.map(({ frame }) => ({ frame }))]);
     }
   }
 

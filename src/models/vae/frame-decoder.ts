@@ -10,7 +10,7 @@ import type { LatentStatistics } from "../configs";
 export interface LayerDefinition {
   /** Turns a frame, [1, height, width, channels], into one or more. */
   build: (p: Params, x: Value) => Value | Value[];
-  /** The clip's first frame goes round this layer, and stays out of its memory. */
+  /** The clip's first frame goes round this layer, and stays out of its state. */
   skipsFirstFrame?: boolean;
   /** In a layer that halves time: which of the frames that it made of its nth input goes on, if any. */
   pick?: (index: number) => number | undefined;

@@ -22,10 +22,10 @@ import type { Encoded, EncodeInput } from "./types";
 const BLANK = 0.5;
 
 /** Whether the encoder is shown a pixel, given its alpha in a known frame. */
-type Shows = (fate: number) => boolean;
+type Shows = (alpha: number) => boolean;
 
-/** Known frames at the networks' size. They wait in a spool, because each is read several times. */
-class Canvas {
+/** Known frames at the networks' size. They wait in a temporary file, because each is read several times. */
+class FrameStore {
   private count = 0;
 
   constructor(
@@ -51,12 +51,12 @@ function zeros(shape: Shape): Tensor {
 }
 
 /** VACE's mask: each block of 8×8 pixels as 64 channels, from the frame nearest to the middle of its share of the clip. */
-function foldedMask(canvas: Canvas, clip: number[], [, frames, height, width]: Shape): Tensor {
+function foldedMask(store: FrameStore, clip: number[], [, frames, height, width]: Shape): Tensor {
   const mask = zeros([PIXELS_PER_LATENT ** 2, frames, height, width]);
   for (const frame of range(frames)) {
-    const pixels = canvas.rows(clip[Math.floor(((frame + 0.5) * clip.length) / frames)]);
+    const pixels = store.rows(clip[Math.floor(((frame + 0.5) * clip.length) / frames)]);
     for (let index = 0; 4 * index < pixels.length; index++) {
-      const [y, x] = [Math.floor(index / canvas.size.width), index % canvas.size.width];
+      const [y, x] = [Math.floor(index / store.size.width), index % store.size.width];
       const channel = (y % PIXELS_PER_LATENT) * PIXELS_PER_LATENT + (x % PIXELS_PER_LATENT);
       const row = (channel * frames + frame) * height + Math.floor(y / PIXELS_PER_LATENT);
       mask.data[row * width + Math.floor(x / PIXELS_PER_LATENT)] = pixels[4 * index + 3] === KEPT ? 0 : 1;
@@ -66,11 +66,11 @@ function foldedMask(canvas: Canvas, clip: number[], [, frames, height, width]: S
 }
 
 /** A picture-to-video model's mask: one for each known frame, with the first counted four times. */
-function knownMask(canvas: Canvas, clip: number[], [, frames, height, width]: Shape): Tensor {
+function knownMask(store: FrameStore, clip: number[], [, frames, height, width]: Shape): Tensor {
   const mask = zeros([FRAMES_PER_LATENT, frames, height, width]);
   for (const plane of range(FRAMES_PER_LATENT * frames)) {
     const frame = FRAMES_PER_LATENT * ((plane % frames) - 1) + Math.floor(plane / frames) + 1;
-    const isKnown = canvas.rows(clip[Math.max(0, frame)], 0, 1)[3] === KEPT;
+    const isKnown = store.rows(clip[Math.max(0, frame)], 0, 1)[3] === KEPT;
     if (isKnown) mask.data.fill(1, plane * height * width, (plane + 1) * height * width);
   }
   return mask;
@@ -83,10 +83,10 @@ export async function encodeConditioning(
   onProgress: OnProgress,
 ): Promise<Encoded> {
   const tempFile = await openTempFile();
-  const canvas = new Canvas(tempFile, encodedSize(part, latentShape));
+  const store = new FrameStore(tempFile, encodedSize(part, latentShape));
   const shape = latentShape.with(1, latentShape[1] - references.length);
   const clip: number[] = [];
-  for await (const frame of knownFrames(scene, read)) clip.push(canvas.add(frame));
+  for await (const frame of knownFrames(scene, read)) clip.push(store.add(frame));
   while (clip.length < 1 + FRAMES_PER_LATENT * (shape[1] - 1)) clip.push(clip[clip.length - 1]);
 
   const passes = { control: 2, condition: 1, none: 0 }[kind] + Number(startsFromSource);
@@ -97,7 +97,7 @@ export async function encodeConditioning(
       frames.length,
       async (frame, top, rows) => {
         await onProgress("running", ++done, total);
-        const pixels = canvas.rows(frames[frame], top, rows);
+        const pixels = store.rows(frames[frame], top, rows);
         return new Float32Array((3 * pixels.length) / 4).map((_, index) => {
           const at = 4 * Math.floor(index / 3);
           return shows(pixels[at + 3]) ? pixels[at + (index % 3)] / 255 : BLANK;
@@ -108,15 +108,15 @@ export async function encodeConditioning(
 
   // Diffusers puts each in front of those before it.
   const shown = await mapSeries(references.toReversed(), async (media) =>
-    encode([canvas.add(referenceFrame(await readPicture(media, read), scene.size))], () => true),
+    encode([store.add(referenceFrame(await readPicture(media, read), scene.size))], () => true),
   );
   const encoded: Encoded = {};
   if (startsFromSource) encoded.source = joinInTime([...shown, await encode(clip, () => true)]);
-  const kept = kind === "none" ? undefined : await encode(clip, (fate) => fate === KEPT);
-  if (kept && kind === "condition") encoded.condition = joinChannels([knownMask(canvas, clip, shape), kept]);
+  const kept = kind === "none" ? undefined : await encode(clip, (alpha) => alpha === KEPT);
+  if (kept && kind === "condition") encoded.condition = joinChannels([knownMask(store, clip, shape), kept]);
   if (kept && kind === "control") {
-    const redrawn = await encode(clip, (fate) => fate === REDRAWN);
-    const own = joinChannels([kept, redrawn, foldedMask(canvas, clip, shape)]);
+    const redrawn = await encode(clip, (alpha) => alpha === REDRAWN);
+    const own = joinChannels([kept, redrawn, foldedMask(store, clip, shape)]);
     const rest = zeros([own.shape[0] - shape[0], 1, ...shape.slice(2)]);
     encoded.control = joinInTime([...shown.map((latents) => joinChannels([latents, rest])), own]);
   }

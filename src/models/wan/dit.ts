@@ -11,7 +11,7 @@ import { ditFamilyOf } from "../families";
 import type { Part } from "../manifest";
 import type { ReadBlob } from "../weights";
 import { Chunks, WHOLE, type Chunking } from "./chunks";
-import { DitRunner, type Comparison, type Graphs, type OnBlock, type Programs, type Prompt } from "./forward";
+import { DitRunner, type Comparison, type CrossKv, type Graphs, type OnBlock, type Programs } from "./forward";
 import { padText } from "./inputs";
 import { LoraStack } from "./lora/stack";
 import type { Conditioning } from "./types";
@@ -86,7 +86,7 @@ export class Dit {
     const passes = new DitRunner(runtime, network, programs, latentShape);
     const prompts = await mapSeries(texts, (embedding) => passes.cacheCrossAttention(padText(config, embedding, rows)));
 
-    const forward = async (latents: Floats, timestep: number, prompt: Prompt): Promise<Floats> => {
+    const forward = async (latents: Floats, timestep: number, prompt: CrossKv): Promise<Floats> => {
       if (!runtime.kernels.integerDot || !acceptsInt8 || this.int8Error !== undefined)
         return passes.forward(latents, timestep, prompt, onBlock);
       const comparison: Comparison = { block: await runtime.compile(graphsFor(true).block) };

@@ -43,7 +43,7 @@ interface Network {
 }
 
 /** What cross-attention takes from a text. It does not depend on the step. */
-export interface Prompt {
+export interface CrossKv {
   /** For each layer, and for each VACE block. */
   keys: Bindings[];
   vaceKeys: Bindings[];
@@ -98,7 +98,7 @@ export class DitRunner {
     this.selfKvWidth = [...graphs.share.outputs.keys()][0].width;
   }
 
-  async cacheCrossAttention({ text, bias }: { text: Tensor; bias: Tensor }): Promise<Prompt> {
+  async cacheCrossAttention({ text, bias }: { text: Tensor; bias: Tensor }): Promise<CrossKv> {
     const { runtime, programs } = this;
     const { weights, vace, graphs, steering } = this.network;
     const input = { text: runtime.upload(text), ...(steering.image && { image: runtime.upload(steering.image) }) };
@@ -120,7 +120,7 @@ export class DitRunner {
   async forward(
     latents: Floats,
     timestep: number,
-    prompt: Prompt,
+    prompt: CrossKv,
     onBlock: OnBlock,
     comparison?: Comparison,
   ): Promise<Floats> {
@@ -163,7 +163,7 @@ export class DitRunner {
    * VACE's stream. It starts from the embedded latents, and each later turn runs a block and adds its hint to `states`.
    * Upstream runs all the blocks first, which would hold fifteen hints at once.
    */
-  private async *hints(vace: VaceWeights, states: Bindings[], { vaceKeys, bias }: Prompt): AsyncGenerator<void, void> {
+  private async *hints(vace: VaceWeights, states: Bindings[], { vaceKeys, bias }: CrossKv): AsyncGenerator<void, void> {
     const { chunks, steering } = this.network;
     const [start, hint] = [this.programs.control, this.programs.hint].map((it) => required(it, "a VACE graph"));
     const stream = await mapSeries(states, async ({ x, time }, index) => {

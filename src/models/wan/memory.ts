@@ -123,14 +123,14 @@ function* optionsFor(
       heads % groups === 0 && bufferBytes({ shape: [sizeOf(grid), heads / groups, headDim] }) <= largestBuffer,
   );
   let rows = speed?.bestRows ?? DEFAULT_ROWS;
-  for (let thrift = 0, last = false; !last;) {
-    const option = optionFor(kernels, job, { rows, headGroups: groupCounts.at(thrift) ?? heads });
+  for (let yielded = 0, last = false; !last;) {
+    const option = optionFor(kernels, job, { rows, headGroups: groupCounts.at(yielded) ?? heads });
     last = option.chunking.rows <= chunkUnit(job.part.config, job.latentShape);
     rows = option.chunking.rows * 0.7;
-    const brief = !speed || secondsFor(option.longestRun, speed.rates) <= longestRun;
-    if (option.largestBuffer > largestBuffer || !(brief || last)) continue;
+    const isShort = !speed || secondsFor(option.longestRun, speed.rates) <= longestRun;
+    if (option.largestBuffer > largestBuffer || !(isShort || last)) continue;
     yield option;
-    thrift++;
+    yielded++;
   }
 }
 

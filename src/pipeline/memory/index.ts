@@ -31,12 +31,12 @@ export const USABLE_SHARE = 0.9;
 /** The preview's decoder is on the device beside the DiT. */
 const PREVIEW_SHARE = 0.3;
 /** What is left to both if the whole DiT then fits. The estimates' error does not grow with the weights. */
-const [LEAST_RESERVED_BYTES, LEAST_PREVIEW_SHARE] = [0.4e9, 0.035];
+const [MIN_RESERVED_BYTES, MIN_PREVIEW_SHARE] = [0.4e9, 0.035];
 /** The share of a job's work that we spend on narrower bands, if that lets the DiT stay for the next job. */
 const WORTH_KEEPING_THE_DIT = 0.02;
 
 /** A DiT that runs on a server. */
-const ELSEWHERE: DitMemoryPlan = {
+const REMOTE_DIT: DitMemoryPlan = {
   layout: { rows: 1, headGroups: 1, residentLayers: 0 },
   bytes: 0,
   scratchBytes: 0,
@@ -86,9 +86,9 @@ export function fitCopy(plan: JobPlan, device: Device, limits: DeviceLimits, bud
 /** `budget` is in bytes. A job that cannot be made to fit it is refused. */
 export function planMemory(plan: JobPlan, device: Device, limits: DeviceLimits, budget: number): MemoryPlan {
   const usual = planWithin(plan, device, limits, { budget, room: USABLE_SHARE * budget, previewShare: PREVIEW_SHARE });
-  const room = budget - LEAST_RESERVED_BYTES;
+  const room = budget - MIN_RESERVED_BYTES;
   if (usual.dit.streamedBytes === 0 || room <= USABLE_SHARE * budget) return usual;
-  const tight = planWithin(plan, device, limits, { budget, room, previewShare: LEAST_PREVIEW_SHARE });
+  const tight = planWithin(plan, device, limits, { budget, room, previewShare: MIN_PREVIEW_SHARE });
   return tight.notices.length === 0 ? tight : usual;
 }
 
@@ -122,7 +122,10 @@ function planWithin(
   const clipBytes = clipLayer
     ? bytesOf("picture", "CLIP", clipLayer.weightBytes + clipLayer.pool.bytes, clipLayer.largestBuffer)
     : 0;
-  const readerBytes = Math.max(bytesOf(stage, `the ${stage} encoder`, context.bytes, context.largestBuffer), clipBytes);
+  const contextBytes = Math.max(
+    bytesOf(stage, `the ${stage} encoder`, context.bytes, context.largestBuffer),
+    clipBytes,
+  );
 
   const job = {
     part: manifest.parts.dit,
@@ -136,7 +139,7 @@ function planWithin(
   };
   // A warm DiT is still there when the next job reads its text.
   const ditBeside = (other = 0): DitMemoryPlan | undefined =>
-    isHere("denoise") ? fitDit(kernels, limits, job, room - Math.max(readerBytes, other)) : ELSEWHERE;
+    isHere("denoise") ? fitDit(kernels, limits, job, room - Math.max(contextBytes, other)) : REMOTE_DIT;
   const wanted = previewDecoder && fitDecoder(kernels, limits, previewDecoder, latentShape, previewShare * room);
   const previewed = wanted && ditBeside(wanted.bytes);
   const [preview, dit] = previewed ? [wanted, previewed] : [undefined, ditBeside() ?? refuse("the DiT")];
@@ -166,7 +169,7 @@ function planWithin(
       : undefined;
   const encoderBytes = encoding?.fit.bytes ?? 0;
   // Starting workers again for each second of sound would cost a small model more time than its work does.
-  const together = readerBytes + encoderBytes + Math.max(decoderBytes, preview?.bytes ?? 0);
+  const together = contextBytes + encoderBytes + Math.max(decoderBytes, preview?.bytes ?? 0);
   const keepsWorkers = perSegment && dit.bytes + together <= room;
   // The default budget is a guess at what a job may borrow. Only one that was given is held between jobs.
   const mayStayWarm =
@@ -180,13 +183,13 @@ function planWithin(
         decoder: Math.max(decoderBytes, preview?.bytes ?? 0),
         encodesText: stage === "text" && isHere(stage),
         encoders: keepsWorkers
-          ? readerBytes + encoderBytes
-          : Math.max(perSegment ? readerBytes : clipBytes, encoderBytes),
+          ? contextBytes + encoderBytes
+          : Math.max(perSegment ? contextBytes : clipBytes, encoderBytes),
       })
     : COLD;
   const besideDit = Math.max(
     warm.bytes,
-    keepsWorkers ? together : readerBytes,
+    keepsWorkers ? together : contextBytes,
     preview?.bytes ?? 0,
     decoding.isBeside ? decoderBytes : 0,
     encoding?.isBeside ? encoderBytes : 0,

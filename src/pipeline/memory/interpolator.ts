@@ -6,7 +6,7 @@ import { bufferBytes, costOf, Pool, totalWork } from "../../engine/graph/cost";
 import { allRifeGraphs, rifeGraphs, rifeSize } from "../../models/rife/graph";
 import type { JobPlan } from "../plan";
 
-export interface InterpolatorFit {
+export interface InterpolatorMemoryPlan {
   bytes: number;
   /** Of the whole clip. */
   work: Flops;
@@ -18,7 +18,7 @@ export function fitInterpolator(
   limits: DeviceLimits,
   plan: Pick<JobPlan, "interpolator" | "size" | "shownFrames">,
   room: number,
-): InterpolatorFit {
+): InterpolatorMemoryPlan {
   const { interpolator, size, shownFrames } = plan;
   if (!interpolator) return { bytes: 0, work: totalWork() };
   const graphs = rifeGraphs({ kernels }, interpolator.config, rifeSize(size));

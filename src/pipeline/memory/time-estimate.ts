@@ -100,8 +100,8 @@ export function timeJob(
     : {};
   const startOf = ({ blobs }: Contents): number =>
     (SECONDS_A_WORKER + bytesOf(blobs) / DISK_BYTES_A_SECOND) / (fitted.keepsWorkers ? made : 1);
-  const timeOf = (part: Contents | undefined, ...lots: [number, Partial<Flops>][]): number =>
-    part?.blobs.length ? startOf(part) + secondsFor(totalWork(...lots), rates) : 0;
+  const timeOf = (part: Contents | undefined, ...terms: [number, Partial<Flops>][]): number =>
+    part?.blobs.length ? startOf(part) + secondsFor(totalWork(...terms), rates) : 0;
   const stageSeconds = {
     text: 0,
     audio: 0,

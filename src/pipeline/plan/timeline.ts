@@ -114,7 +114,7 @@ export function planTimeline(
 }
 
 /** `opening` is the end of the segment before. */
-export function sceneOf(timeline: ClipTimeline, index: number, opening: Files | undefined): SegmentInputs {
+export function segmentInputsOf(timeline: ClipTimeline, index: number, opening: Files | undefined): SegmentInputs {
   const { size, framing, segments, source, copied } = timeline;
   const { first, frames, prompt } = segments[index];
   const part = <Track extends { at: number[] }>(track: Track): Track => ({
@@ -146,7 +146,7 @@ export function encodingOf(
   return familyOf(manifest).encodingFor({ hasKnownFrames: Boolean(steers), startsFromSource });
 }
 
-export function finishingOf(timeline: ClipTimeline, index: number, scene: SegmentInputs): PostProcessing {
+export function postProcessingOf(timeline: ClipTimeline, index: number, scene: SegmentInputs): PostProcessing {
   const { segments, source, rates, fields } = timeline;
   const { first, overlap, prompt } = segments[index];
   // A source holds the colour by itself, and a new prompt or a last picture may mean to change it.

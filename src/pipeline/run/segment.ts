@@ -64,13 +64,13 @@ export async function denoiseStage(
   return latents;
 }
 
-/** `turn` counts the segments that were made before this one. */
-export function samplingOf(plan: JobPlan, turn: number): Omit<DenoiseInput, "texts"> {
+/** `madeBefore` counts the segments that were made before this one. */
+export function samplingOf(plan: JobPlan, madeBefore: number): Omit<DenoiseInput, "texts"> {
   const { manifest, segmentShape: latentShape, vace, sourceSteps } = plan;
   const { steps, guidance } = plan.settings;
   const samplerOptions = pickFields(plan.settings, fieldsFor("sampler"));
   // The noise depends on a seed's low 32 bits.
-  const seed = turn === 0 ? plan.settings.seed : (plan.settings.seed % 2 ** 32) + turn;
+  const seed = madeBefore === 0 ? plan.settings.seed : (plan.settings.seed % 2 ** 32) + madeBefore;
   return {
     dit: manifest.parts.dit,
     sampler: chooseSampler(manifest.sampler, samplerOptions),
@@ -87,7 +87,7 @@ export function samplingOf(plan: JobPlan, turn: number): Omit<DenoiseInput, "tex
 }
 
 /** A finished segment needs none of its earlier results, which the cache may have dropped by now. */
-export async function finishedBefore({ cache, emit }: StageContext, key: string): Promise<Keyed<Rendered> | undefined> {
+export async function cachedSegment({ cache, emit }: StageContext, key: string): Promise<Keyed<Rendered> | undefined> {
   const value = await cache.get<Rendered>(key);
   for (const stage of value ? (["denoise", "decode"] as const) : []) emit({ type: "stage", stage, status: "cached" });
   return value && { key, value };

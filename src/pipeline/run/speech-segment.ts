@@ -12,7 +12,7 @@ import type { JobPlan } from "../plan";
 import type { Rendered } from "../stages";
 import { keyOf, runOne, type Keyed } from "./cached-stage";
 import type { AudioFeed, StageContext } from "./context";
-import { denoiseStage, finishedBefore, samplingOf, type PendingSegment } from "./segment";
+import { cachedSegment, denoiseStage, samplingOf, type PendingSegment } from "./segment";
 
 /** The resampler and the AAC encoder read a little past a segment's end. */
 const LOOK_AHEAD_SECONDS = 0.1;
@@ -65,7 +65,7 @@ async function speechSegment(
   const motionKey = motion && (await keyOf(context, "encode", motion));
   const denoiseKey = await keyOf(context, "denoise", { ...sampling, audioKey, stillKey, motionKey });
   const key = await keyOf(context, "decode", { ...render, latents: denoiseKey });
-  const finished = await finishedBefore(context, key);
+  const finished = await cachedSegment(context, key);
   if (finished) return finished;
 
   const encode = async (key: string, input: EncodeInput): Promise<Tensor> =>

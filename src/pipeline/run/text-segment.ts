@@ -5,18 +5,18 @@ import { latentFrame } from "../../models/latents";
 import type { DenoiseInput, EncodeInput } from "../../models/wan/types";
 import type { Files } from "../../request/inputs";
 import type { JobPlan } from "../plan";
-import { encodingOf, finishingOf, sceneOf } from "../plan/timeline";
+import { encodingOf, postProcessingOf, segmentInputsOf } from "../plan/timeline";
 import type { Rendered } from "../stages";
 import { keyOf, runOne, type Keyed } from "./cached-stage";
 import type { AudioFeed, StageContext } from "./context";
 import { readPrompts } from "./encode-prompts";
-import { denoiseStage, finishedBefore, samplingOf, type PendingSegment } from "./segment";
+import { cachedSegment, denoiseStage, samplingOf, type PendingSegment } from "./segment";
 
 async function copySegment(plan: JobPlan, context: StageContext): Promise<Keyed<Rendered>> {
   const { timeline, format, interpolator } = plan;
   const input = {
     format,
-    finishing: { ...finishingOf(timeline, 0, sceneOf(timeline, 0, undefined)), interpolator },
+    finishing: { ...postProcessingOf(timeline, 0, segmentInputsOf(timeline, 0, undefined)), interpolator },
   };
   const key = await keyOf(context, "decode", input);
   return { key, value: await runOne(context, "decode", key, (onProgress) => context.stages.copy(input, onProgress)) };
@@ -46,7 +46,7 @@ export async function latentStages(
   const { stages } = context;
   const { clip } = manifest.parts;
   const { references, copied } = timeline;
-  const [scene, encoding] = [sceneOf(timeline, index, opening), encodingOf(timeline, manifest, index)];
+  const [scene, encoding] = [segmentInputsOf(timeline, index, opening), encodingOf(timeline, manifest, index)];
 
   const picture = clip && { clip, scene: { ...scene, frames: 1, lastImage: undefined } };
   const encode = encoder && encoding && withPinnedFrame({ encoder, scene, references, latentShape, ...encoding });
@@ -86,7 +86,7 @@ async function textSegment(
   const { timeline, decoder, interpolator, size, format } = plan;
   const { stages, cache } = context;
   const { references, segments, rates, copied } = timeline;
-  const scene = sceneOf(timeline, index, args.opening);
+  const scene = segmentInputsOf(timeline, index, args.opening);
   const earlier = await latentStages(plan, context, index, args);
   const { pictureKey, encodeKey, key: denoiseKey } = earlier;
   const isPlain = !encodeKey && segments.length === 1 && rates.made === rates.shown;
@@ -98,12 +98,12 @@ async function textSegment(
     fps: rates.shown,
     ...(!isPlain && {
       references: references.length,
-      finishing: { ...finishingOf(timeline, index, scene), interpolator },
+      finishing: { ...postProcessingOf(timeline, index, scene), interpolator },
     }),
   };
   const key = await keyOf(context, "decode", { ...render, latents: denoiseKey });
 
-  const finished = segments.length > 1 && (await finishedBefore(context, key));
+  const finished = segments.length > 1 && (await cachedSegment(context, key));
   if (finished) return finished;
   const latents = await earlier.run();
   const value = await runOne(context, "decode", key, (report) => stages.render({ ...render, latents }, report));

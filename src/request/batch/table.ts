@@ -7,7 +7,7 @@ import { checkLineCount, COMMENT, type Cells, type Rows } from "./rows";
 
 const DELIMITERS = [",", ";", "\t", "|"];
 /** Titles and notes may come first. */
-const LATEST_HEADER = 20;
+const MAX_HEADER_ROW = 20;
 /** The part of a file in which a header is looked for. */
 const HEAD = { characters: 2 ** 18, lines: 1000 };
 /** Excel's way to name the delimiter. */
@@ -74,8 +74,8 @@ function scoreAsHeader({ cells, isComment }: TableRecord): number {
 export function findHeader(text: string): Header | undefined {
   const candidates = DELIMITERS.flatMap((delimiter) => {
     const head = headOf(text, delimiter);
-    const records = head.filter(({ isComment }) => !isComment).slice(0, LATEST_HEADER + 1);
-    return [...records.slice(0, LATEST_HEADER), ...head.filter(({ isComment }) => isComment)]
+    const records = head.filter(({ isComment }) => !isComment).slice(0, MAX_HEADER_ROW + 1);
+    return [...records.slice(0, MAX_HEADER_ROW), ...head.filter(({ isComment }) => isComment)]
       .map((record) => ({ record, records, delimiter, score: scoreAsHeader(record) }))
       .filter(({ score }) => score > 0);
   });

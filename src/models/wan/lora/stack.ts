@@ -8,7 +8,7 @@ import type { Lora } from "../../../request/inputs";
 import type { Contents } from "../../manifest";
 import { readLora, refuse, type LoraFile, type LoraTensor } from "./read";
 
-const HIGHEST_RANK = 1024;
+const MAX_RANK = 1024;
 const MODELS: Record<number, string | undefined> = { 1536: "Wan 1.3B", 3072: "Wan 5B", 5120: "Wan 14B" };
 
 interface Term {
@@ -117,7 +117,7 @@ export class LoraStack {
         const [rank] = down.shape;
         if (up.shape[0] !== shape[0] || sizeOf(up.shape) !== shape[0] * rank || sizeOf(down.shape) !== rank * shape[1])
           mismatch();
-        if (rank > HIGHEST_RANK) refuse(name, `has a rank of ${rank}, and one can have ${HIGHEST_RANK}`);
+        if (rank > MAX_RANK) refuse(name, `has a rank of ${rank}, and one can have ${MAX_RANK}`);
         this.products.set(module, [...(this.products.get(module) ?? []), { down: { tensor: down, scale }, up }]);
       }
       const added = [
