@@ -16,6 +16,8 @@ const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [100, 2000];
 const SILENCE_MS = 60_000;
 /** Between the requests for a status that are not held. */
 const POLL_MS = 500;
+/** How long a submission that is in flight goes on after an abort. */
+const SUBMISSION_GRACE_MS = 5000;
 
 /** Of all connections together. */
 let heldRequests = 0;
@@ -53,10 +55,7 @@ export class Connection {
     const { model, stage, earlierKey } = job;
     const query = new URLSearchParams({ model, stage }).toString();
     const body = encodeBundle(job.body);
-    const submit = (key: string): Promise<JobStatus> => {
-      const headers = { "Content-Type": BUNDLE_TYPE, "Idempotency-Key": key };
-      return this.status(`jobs?${query}`, { method: "POST", headers, body }, signal, follower);
-    };
+    const submit = (key: string): Promise<JobStatus> => this.submit(`jobs?${query}`, key, body, signal, follower);
     let status = earlierKey === undefined ? undefined : await submit(earlierKey);
     if (!status || status.error) {
       const key = crypto.randomUUID();
@@ -69,6 +68,7 @@ export class Connection {
       decodeBundle(await this.ask(`${path}/${name}`, {}, signal));
     try {
       for (;;) {
+        signal.throwIfAborted();
         await follower.onStatus(status, () => bundle("preview"));
         if (status.state === "done") return await bundle("result");
         if (status.error) throw new TabreelError(status.error.code, status.error.detail, status.error.stage ?? stage);
@@ -80,6 +80,16 @@ export class Connection {
       if (signal.aborted) await cancelled;
       throw error;
     }
+  }
+
+  /** An abort does not end the request at once: the server may have the job already, and only its answer has the id. */
+  private submit(path: string, key: string, body: Bytes, signal: AbortSignal, follower: Follower): Promise<JobStatus> {
+    const graceOver = new AbortController();
+    const startGrace = (): void => void setTimeout(() => graceOver.abort(), SUBMISSION_GRACE_MS);
+    signal.addEventListener("abort", startGrace);
+    const headers = { "Content-Type": BUNDLE_TYPE, "Idempotency-Key": key };
+    const init = { method: "POST", headers, body, signal: graceOver.signal };
+    return this.status(path, init, signal, follower).finally(() => signal.removeEventListener("abort", startGrace));
   }
 
   /** Jobs that are still queued leave half of the held requests to those that run. */
@@ -107,14 +117,15 @@ export class Connection {
     for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, MAX_PAUSE_MS)) {
       const headers = new Headers(init.headers);
       headers.set("Authorization", `Bearer ${typeof token === "string" ? token : await token()}`);
-      // An upload may take long, and anything else is answered soon.
-      const limit = init.body ? signal : AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]);
+      signal.throwIfAborted();
+      // An upload may take long, and has its own signal. Anything else is answered soon.
+      const limit = init.signal ?? AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]);
       const { response, body } = await fetch(`${url}api/${path}`, { ...init, headers, signal: limit })
         .then(async (response) => ({ response, body: new Uint8Array(await response.arrayBuffer()) }))
         .catch((error: unknown) => ({ response: undefined, body: messageOf(error) }));
-      signal.throwIfAborted();
       if (response) this.hasAnswered = true;
       if (response?.ok) return body;
+      signal.throwIfAborted();
 
       const error = response
         ? this.errorOf(body, response.status)
