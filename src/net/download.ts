@@ -16,7 +16,7 @@ export interface RetryPolicy {
 const DEFAULT_RETRIES: RetryPolicy = { attempts: 6, backoffMs: 500, stallMs: 20_000 };
 const MAX_WAIT_MS = 300_000;
 /** Hugging Face counts requests over five minutes. `unknownMs` is the wait where the reply's headers cannot be read. */
-const RATE_LIMIT = { leastMs: 1000, unknownMs: 30_000, giveUpMs: 660_000 };
+const RATE_LIMIT = { minMs: 1000, unknownMs: 30_000, giveUpMs: 660_000 };
 
 export interface DownloadOptions {
   /** The first byte wanted, and the one after the last. */
@@ -118,7 +118,7 @@ class Backoff {
       const waited = formatDuration(this.limitedMs / 1000);
       throw new TabreelError("download-failed", `${host} still answers HTTP 429 after ${waited}. Try again later.`);
     }
-    const ms = Math.min(Math.max(askedMs, RATE_LIMIT.leastMs), MAX_WAIT_MS);
+    const ms = Math.min(Math.max(askedMs, RATE_LIMIT.minMs), MAX_WAIT_MS);
     this.limitedMs += ms;
     await this.options.onRateLimit?.(`${host} is limiting requests. Waiting ${formatDuration(ms / 1000)}.`);
     return ms;
@@ -212,4 +212,15 @@ export async function* download(url: string, options: DownloadOptions = {}): Asy
       connection.close();
     }
   }
+}
+
+/** For a file that is small enough to hold. */
+export async function downloadWhole(url: string, options: DownloadOptions, maxBytes = Infinity): Promise<Blob> {
+  const chunks: Bytes[] = [];
+  let loaded = 0;
+  for await (const chunk of download(url, options)) {
+    if ((loaded += chunk.length) > maxBytes) throw new TabreelError("download-failed", `${url} is too large.`);
+    chunks.push(chunk);
+  }
+  return new Blob(chunks);
 }

@@ -40,13 +40,13 @@ export async function streamMedia(
   const response = await fetch(url, signal && { signal }).catch(failed);
   if (!response.ok) refuse(url, `answered with HTTP ${response.status}`);
   const name = url.host ? (url.pathname.split("/").at(-1) ?? "") : "";
-  const [most, advice] = limitOf(response, name, field);
-  const refuseSize = (): never => refuse(url, `is over ${formatBytes(most)}${advice}`);
+  const [maxBytes, advice] = limitOf(response, name, field);
+  const refuseSize = (): never => refuse(url, `is over ${formatBytes(maxBytes)}${advice}`);
 
   async function* chunks(): AsyncGenerator<Bytes, void> {
     const reader = (response.body as ReadableStream<Bytes> | null)?.getReader();
     for (let size = 0; reader;) {
-      if (Math.max(size, Number(response.headers.get("content-length"))) > most) {
+      if (Math.max(size, Number(response.headers.get("content-length"))) > maxBytes) {
         await reader.cancel();
         refuseSize();
       }

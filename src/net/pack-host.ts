@@ -7,9 +7,9 @@ import { parseJson, validate } from "../core/validate";
 import type { BlobRef, Manifest, ModelSummary, Pack } from "../models/manifest";
 import { asModel, ModelIndex, parsePack } from "../models/manifest";
 import { blobFiles, type BlobFile, type SiteLayout } from "../models/site-layout";
-import { download, HttpError, type DownloadOptions, type RetryPolicy } from "./download";
+import { download, downloadWhole, HttpError, unlessMissing, type DownloadOptions, type RetryPolicy } from "./download";
 
-const TRIES_FOR_A_BAD_BLOB = 3;
+const MAX_BLOB_TRIES = 3;
 const ONE_TRY: RetryPolicy = { attempts: 1, backoffMs: 0, stallMs: 20_000 };
 /** For an index that the work can go on without. */
 const BRIEF_RETRIES: RetryPolicy = { attempts: 3, backoffMs: 200, stallMs: 10_000 };
@@ -26,19 +26,13 @@ export function packUrl(models: string, id: string): string {
 }
 
 async function fetchText(url: string, signal: AbortSignal | undefined, retries?: RetryPolicy): Promise<string> {
-  const chunks: Bytes[] = [];
-  for await (const chunk of download(url, { signal, retries })) chunks.push(chunk);
-  return new Blob(chunks).text();
+  return (await downloadWhole(url, { signal, retries })).text();
 }
 
 export async function fetchIndex(host: string, signal?: AbortSignal, retries?: RetryPolicy): Promise<ModelIndex> {
   const url = `${host}index.json`;
-  return validate(
-    ModelIndex,
-    parseJson(await fetchText(url, signal, retries), "invalid-pack", url),
-    "invalid-pack",
-    url,
-  );
+  const json = parseJson(await fetchText(url, signal, retries), "invalid-pack", url);
+  return validate(ModelIndex, json, "invalid-pack", url);
 }
 
 /** The models, and then the helpers. */
@@ -58,13 +52,14 @@ export async function fetchAllPacks(
   retries?: RetryPolicy,
 ): Promise<ModelSummary[]> {
   const index = await fetchIndex(host, signal, retries);
-  const [own, other] = [packsOf(index), otherHostOf(index)];
+  const own = packsOf(index);
+  const other = otherHostOf(index);
   if (!other) return own;
-  const more = await fetchIndex(other, signal, retries ?? BRIEF_RETRIES).then(packsOf, skipped(other, signal));
+  const more = await fetchIndex(other, signal, retries ?? BRIEF_RETRIES).then(packsOf, logUnlessAborted(other, signal));
   return [...own, ...(more ?? []).filter(({ id }) => !own.some((pack) => pack.id === id))];
 }
 
-function skipped(host: string, signal: AbortSignal | undefined): (error: unknown) => undefined {
+function logUnlessAborted(host: string, signal: AbortSignal | undefined): (error: unknown) => undefined {
   return (error) => {
     signal?.throwIfAborted();
     logError(`The index of ${host} was not read`, error);
@@ -72,7 +67,7 @@ function skipped(host: string, signal: AbortSignal | undefined): (error: unknown
 }
 
 /** The index, if it says that packs or blobs lie elsewhere. A bare folder of packs needs no index. */
-async function fetchDirections(
+async function fetchRoutingIndex(
   host: string,
   signal?: AbortSignal,
   retries = BRIEF_RETRIES,
@@ -80,9 +75,9 @@ async function fetchDirections(
   const url = `${host}index.json`;
   const json = await fetchText(url, signal, retries)
     .then((text) => parseJson(text, "invalid-pack", url))
-    .catch(skipped(host, signal));
-  const directs = json instanceof Object && ("layout" in json || "modelsUrl" in json);
-  return directs ? validate(ModelIndex, json, "invalid-pack", url) : undefined;
+    .catch(logUnlessAborted(host, signal));
+  const isRouting = json instanceof Object && ("layout" in json || "modelsUrl" in json);
+  return isRouting ? validate(ModelIndex, json, "invalid-pack", url) : undefined;
 }
 
 /** The other host, if the pack is there. */
@@ -94,7 +89,7 @@ function hostElsewhere(index: ModelIndex | undefined, id: string): string | unde
 export async function locatePack(pack: string, signal?: AbortSignal): Promise<PackPlace> {
   const host = new URL("..", pack).href;
   const id = pack.slice(host.length, -1);
-  const index = await fetchDirections(host, signal);
+  const index = await fetchRoutingIndex(host, signal);
   const other = hostElsewhere(index, id);
   if (!other) return { pack, layout: index?.layout };
   return { pack: packUrl(other, id), layout: (await fetchIndex(other, signal)).layout };
@@ -105,6 +100,10 @@ function mayBeAbsent(error: unknown): boolean {
   return error instanceof HttpError || (error instanceof TabreelError && error.cause instanceof TypeError);
 }
 
+function isTransient(error: unknown): boolean {
+  return error instanceof TabreelError && error.code === "download-failed" && !(error instanceof HttpError);
+}
+
 /** The index is read only if the first request for the host's own manifest fails. */
 export async function fetchPack(
   models: string,
@@ -112,23 +111,21 @@ export async function fetchPack(
   signal?: AbortSignal,
   retries?: RetryPolicy,
 ): Promise<Pack> {
-  const from = async (host: string, policy: RetryPolicy | undefined): Promise<Pack> => {
+  const from = async (host: string, policy = retries): Promise<Pack> => {
     const url = `${packUrl(host, id)}manifest.json`;
     return parsePack(await fetchText(url, signal, policy), url);
   };
-  try {
-    return await from(models, retries ?? ONE_TRY).catch(async (error: unknown) => {
-      const other = mayBeAbsent(error) && hostElsewhere(await fetchDirections(models, signal, retries), id);
-      if (other) return from(other, retries);
-      const mayPass =
-        error instanceof TabreelError && error.code === "download-failed" && !(error instanceof HttpError);
-      if (retries || !mayPass) throw error;
-      return from(models, undefined);
-    });
-  } catch (error) {
-    if (!(error instanceof HttpError && error.status === 404)) throw error;
-    throw new TabreelError("model-not-found", `${models} has no model named ${id}.`);
-  }
+  const fallBack = async (error: unknown): Promise<Pack> => {
+    const other = mayBeAbsent(error) && hostElsewhere(await fetchRoutingIndex(models, signal, retries), id);
+    if (other) return from(other);
+    if (!retries && isTransient(error)) return from(models);
+    throw error;
+  };
+  const pack = await from(models, retries ?? ONE_TRY)
+    .catch(fallBack)
+    .catch(unlessMissing);
+  if (pack) return pack;
+  throw new TabreelError("model-not-found", `${models} has no model named ${id}.`);
 }
 
 export async function fetchManifest(...where: Parameters<typeof fetchPack>): Promise<Manifest> {
@@ -178,6 +175,6 @@ export async function fetchBlob(pack: string, blob: BlobRef, options: BlobOption
   for (let tries = 1; ; tries++) {
     const result = await tryBlob(pack, blob, options);
     if (typeof result !== "string") return result;
-    if (tries === TRIES_FOR_A_BAD_BLOB) throw new TabreelError("download-failed", result);
+    if (tries === MAX_BLOB_TRIES) throw new TabreelError("download-failed", result);
   }
 }

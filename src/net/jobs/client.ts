@@ -65,7 +65,7 @@ export class Connection {
     follower.onAccepted?.(status);
     const path = `jobs/${encodeURIComponent(status.id)}`;
     const bundle = async (name: string): Promise<unknown> =>
-      decodeBundle(await this.ask(`${path}/${name}`, {}, signal));
+      decodeBundle(await this.request(`${path}/${name}`, {}, signal));
     try {
       for (;;) {
         signal.throwIfAborted();
@@ -103,15 +103,15 @@ export class Connection {
   }
 
   private cancel(path: string): Promise<unknown> {
-    return this.ask(path, { method: "DELETE", keepalive: true }, AbortSignal.timeout(RETRY_MS.first));
+    return this.request(path, { method: "DELETE", keepalive: true }, AbortSignal.timeout(RETRY_MS.first));
   }
 
-  private async status(...request: Parameters<Connection["ask"]>): Promise<JobStatus> {
-    const text = new TextDecoder().decode(await this.ask(...request));
+  private async status(...args: Parameters<Connection["request"]>): Promise<JobStatus> {
+    const text = new TextDecoder().decode(await this.request(...args));
     return validate(StatusBody, text, "download-failed", `the answer of ${this.remote.url}`);
   }
 
-  private async ask(path: string, init: RequestInit, signal: AbortSignal, follower?: Follower): Promise<Bytes> {
+  private async request(path: string, init: RequestInit, signal: AbortSignal, follower?: Follower): Promise<Bytes> {
     const { url, token } = this.remote;
     const started = Date.now();
     for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, MAX_PAUSE_MS)) {
