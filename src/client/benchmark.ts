@@ -1,7 +1,7 @@
 /** What Wan would take on this device, from its real graphs over made-up weights. */
 import { toTabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
-import { haveSameFeatures, type Device, type Flops, type Tuning } from "../engine/device";
+import { describeDevice, haveSameFeatures, type Device, type Flops, type Tuning } from "../engine/device";
 import { flopsOf, secondsFor } from "../engine/graph/cost";
 import type { KernelReport } from "../engine/tuning/kernel-report";
 import type { Manifest } from "../models/manifest";
@@ -20,7 +20,8 @@ import { planJob, type JobPlan } from "../pipeline/plan";
 import type { Media, Recording } from "../request/inputs";
 import { parseRequest, type GenerateRequest } from "../request/schema";
 import { forgetDevices } from "../storage/device-store";
-import { chooseDevice, describeDevice, knownTunings, withSpeed } from "./choose-device";
+import { chooseDevice, withSpeed } from "./choose-device";
+import { knownTunings } from "./device/test-results";
 import { callOnce } from "./stages/stage-worker";
 
 type Clip = readonly [size: string, frames: number];

@@ -15,13 +15,10 @@ import { findAdapter } from "./device/adapter";
 import { integratedGpuNotice, oldSafariNotice, phoneMemory } from "./device/platform";
 import { knownWasmSpeed, measureWasm, testOnnxruntime, testOwnKernels } from "./device/test-results";
 
-export { describeDevice };
-export { knownTunings } from "./device/test-results";
-
 /** Windows resets a GPU after about two seconds of one submission, and the desktop stutters long before. */
 const MAX_RUN_SECONDS = 0.25;
 /** An eighth of the wasm heap. */
-const WASM_ABILITIES: DeviceLimits = { largestBuffer: 2 ** 29, longestRun: Infinity };
+const WASM_LIMITS: DeviceLimits = { largestBuffer: 2 ** 29, longestRun: Infinity };
 const WASM: Device = { backend: "wasm" };
 
 const SLOWNESS = "The demo model takes seconds there, but Wan 2.1 takes minutes for a 320×192 clip and hours at 480p.";
@@ -71,7 +68,7 @@ export async function chooseDevice(choices: DeviceChoices, signal: AbortSignal, 
     if (backend === "webgpu") throw new TabreelError("unsupported", `${chosen}. The wasm backend needs no GPU.`);
     emit({ type: "device", backend: "wasm", description: "WebAssembly on the CPU (fp32)", ...arithmeticOf(WASM) });
     emit({ type: "notice", code: "wasm", message: `${chosen}, so this runs on the CPU with wasm. ${SLOWNESS}` });
-    chosen = { ...WASM, limits: { ...WASM_ABILITIES, speed: await knownWasmSpeed(signal) } };
+    chosen = { ...WASM, limits: { ...WASM_LIMITS, speed: await knownWasmSpeed(signal) } };
   }
   emitNotices(emit, unmetChoices(chosen, precision, kernels));
   return { ...chosen, limits: { ...chosen.limits, memory: phoneMemory() } };

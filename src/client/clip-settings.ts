@@ -1,11 +1,11 @@
 /** The settings that an MP4 carries. */
 import * as v from "valibot";
-import { TabreelError } from "../core/errors";
 import { parseJson, validate } from "../core/validate";
 import { readStamp, stamp } from "../media/write/provenance";
 import type { Settings } from "../pipeline/plan";
 import { LoraRecord } from "../request/inputs";
 import { fieldsWhere, optionRows, withoutPrompts } from "../request/options";
+import { refuse } from "../request/refuse";
 import { parseRequest, schemasOf } from "../request/schema";
 
 /** A clip has the first format that holds all its settings, so that an earlier release can read it if it can make it. */
@@ -39,8 +39,7 @@ export function withSettings(video: Blob, settings: ClipSettings, { omitPrompt =
 
 export async function readSettings(video: Blob): Promise<ClipSettings> {
   const text = await readStamp(video);
-  if (!text)
-    throw new TabreelError("invalid-request", "this file has no Tabreel settings. An editor may have removed them.");
+  if (!text) refuse("this file has no Tabreel settings. An editor may have removed them.");
   const source = "the clip's settings";
   const { format, ...stamped } = validate(Stamp, parseJson(text, "invalid-request", source), "invalid-request", source);
   const settings = stamped.settings as ClipSettings;

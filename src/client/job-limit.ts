@@ -2,7 +2,7 @@ import type { JobControl } from "../pipeline/run/context";
 import { MAX_JOBS_AT_ONCE, runsRemotely, type Remote } from "../request/remote";
 
 /** For a server that does not tell. It is what a visitor's token allows by default. */
-const UNTOLD_JOBS_AT_ONCE = 2;
+const DEFAULT_JOBS_AT_ONCE = 2;
 
 /** How many of a client's jobs may run at once. That is one, until a server that denoises has answered a job. */
 export class JobLimit {
@@ -22,12 +22,12 @@ export class JobLimit {
     this.value = 1;
   }
 
-  /** `told` is what that server answered a submission with. */
-  learn({ url, token }: Remote, told: number | undefined): void {
+  /** `allowed` is what that server answered a submission with. */
+  learn({ url, token }: Remote, allowed: number | undefined): void {
     const { remote } = this;
     if (remote?.url !== url || remote.token !== token || !runsRemotely(remote, "denoise")) return;
     const { jobsAtOnce: chosen } = remote;
-    this.value = Math.min(told ?? chosen ?? UNTOLD_JOBS_AT_ONCE, chosen ?? MAX_JOBS_AT_ONCE);
+    this.value = Math.min(allowed ?? chosen ?? DEFAULT_JOBS_AT_ONCE, chosen ?? MAX_JOBS_AT_ONCE);
     this.announce();
   }
 

@@ -1,6 +1,7 @@
 import { TabreelError, toTabreelError } from "../core/errors";
 import type { JobEvent } from "../core/events";
 import type { JobControl, StageContext } from "../pipeline/run/context";
+import { refuse } from "../request/refuse";
 import type { ModelStore } from "../storage/model-store";
 import { EventQueue } from "./event-queue";
 import type { JobLimit } from "./job-limit";
@@ -35,7 +36,7 @@ export class Job<Result> implements AsyncIterable<JobEvent> {
   private readonly listeners = new Map<EventQueue, (event: JobEvent) => boolean>([[this.unread, () => true]]);
   private readonly stopper = new AbortController();
   private settled = false;
-  private hold: { since: number; over: Promise<void>; end: () => void } | undefined;
+  private pausing: { since: number; over: Promise<void>; end: () => void } | undefined;
   private pausedMs = 0;
 
   constructor(signal: AbortSignal, work: (control: JobControl) => Promise<Result>) {
@@ -43,8 +44,8 @@ export class Job<Result> implements AsyncIterable<JobEvent> {
       signal,
       emit: (event) => this.emit(event),
       stopping: this.stopper.signal,
-      unpaused: () => this.hold?.over ?? Promise.resolve(),
-      now: () => ((this.hold?.since ?? performance.now()) - this.pausedMs) / 1000,
+      unpaused: () => this.pausing?.over ?? Promise.resolve(),
+      now: () => ((this.pausing?.since ?? performance.now()) - this.pausedMs) / 1000,
     };
     this.result = new Promise<Result>((resolve, reject) => {
       const cancel = (): void => reject(new TabreelError("cancelled", "the job was cancelled."));
@@ -75,13 +76,9 @@ export class Job<Result> implements AsyncIterable<JobEvent> {
     handler: (event: EventOf<Type>) => unknown,
     { every = 1 }: HandlerOptions = {},
   ): () => void {
-    if (!(Number.isInteger(every) && every >= 1)) {
-      throw new TabreelError("invalid-request", `every must be a whole number of at least 1; got ${every}.`);
-    }
-    const queue = new EventQueue();
-    if (this.settled) queue.close();
+    if (!(Number.isInteger(every) && every >= 1)) refuse(`every must be a whole number of at least 1; got ${every}.`);
     const isDue = (event: JobEvent): boolean => !("step" in event) || event.step % every === 0;
-    this.listeners.set(queue, (event) => (type === "*" || type === event.type) && isDue(event));
+    const queue = this.subscribe((event) => (type === "*" || type === event.type) && isDue(event));
     void (async () => {
       for await (const event of queue.read()) {
         if (!this.listeners.has(queue)) return;
@@ -100,12 +97,10 @@ export class Job<Result> implements AsyncIterable<JobEvent> {
 
   /** Each segment that finishes from now on, once and in order. The stream fails if the job does. */
   segments(): ReadableStream<FinishedSegment> {
-    const queue = new EventQueue();
+    const queue = this.subscribe((event) => event.type === "segment");
     const events = queue.read();
-    if (this.settled) queue.close();
     // After a retry, the finished segments are told of again.
     let last = -1;
-    this.listeners.set(queue, (event) => event.type === "segment");
     return new ReadableStream<FinishedSegment>({
       pull: async (stream) => {
         for (let next = await events.next(); !next.done; next = await events.next()) {
@@ -126,21 +121,28 @@ export class Job<Result> implements AsyncIterable<JobEvent> {
   }
 
   get paused(): boolean {
-    return this.hold !== undefined;
+    return this.pausing !== undefined;
   }
 
   /** Stops after the block, frame or blob that is under way. The job keeps its memory and its turn. */
   pause(): void {
-    if (this.hold || this.settled) return;
+    if (this.pausing || this.settled) return;
     let end = (): void => undefined;
-    this.hold = { since: performance.now(), over: new Promise((resolve) => (end = resolve)), end };
+    this.pausing = { since: performance.now(), over: new Promise((resolve) => (end = resolve)), end };
   }
 
   resume(): void {
-    if (!this.hold) return;
-    this.pausedMs += performance.now() - this.hold.since;
-    this.hold.end();
-    this.hold = undefined;
+    if (!this.pausing) return;
+    this.pausedMs += performance.now() - this.pausing.since;
+    this.pausing.end();
+    this.pausing = undefined;
+  }
+
+  private subscribe(wants: (event: JobEvent) => boolean): EventQueue {
+    const queue = new EventQueue();
+    if (this.settled) queue.close();
+    this.listeners.set(queue, wants);
+    return queue;
   }
 
   private emit(event: JobEvent): void {

@@ -114,7 +114,8 @@ export class StorageApi {
    */
   install(model: string, options: Abortable = {}): Job<ModelSummary> {
     return this.job(options, async (context) => {
-      const [id, { signal }, { modelStore }] = [idOf(model), context, this];
+      const id = idOf(model);
+      const { signal, modelStore } = context;
       return this.installing(context, async () => {
         const source = await modelStore.sourceOf(id, signal);
         if (source === "host" || source === "files") return this.downloadPack(id, context);
@@ -149,7 +150,8 @@ export class StorageApi {
    */
   importCheckpoint(file: Blob, options: CheckpointOptions & Abortable): Job<ModelSummary> {
     return this.job({ ...options }, (context) => {
-      const [source, checked] = [namedFile(file), checkCheckpointOptions(options)];
+      const source = namedFile(file);
+      const checked = checkCheckpointOptions(options);
       return this.installing(context, () =>
         importCheckpoint(source, checked, context, (work) => this.withJobLock(context, work)),
       );
@@ -227,7 +229,7 @@ export class StorageApi {
   }
 
   /** Nothing if installing from a hub is turned off. */
-  protected async hubAddress(signal: AbortSignal, retries?: RetryPolicy): Promise<string | undefined> {
+  private async hubAddress(signal: AbortSignal, retries?: RetryPolicy): Promise<string | undefined> {
     const hub = this.hub ?? (await this.modelStore.hub(signal, retries));
     return hub ? hub.replace(/\/+$/, "") : undefined;
   }
@@ -252,9 +254,8 @@ export class StorageApi {
   }
 
   protected async withJobLock<T>({ signal, emit }: JobContext, work: () => Promise<T>, mode?: LockMode): Promise<T> {
-    if (await isLocked(JOB_LOCK, mode)) {
+    if (await isLocked(JOB_LOCK, mode))
       emit({ type: "notice", code: "waiting", message: "Waiting for another job, in this tab or another, to finish." });
-    }
     return withLock(JOB_LOCK, signal, work, mode);
   }
 

@@ -11,6 +11,7 @@ import { allBlobsFor, summarizePlan } from "../pipeline/plan";
 import type { FilmOutline } from "../pipeline/plan/export";
 import { preparedInGroups } from "../request/batch/run";
 import { parseFilm, type Film } from "../request/film/schema";
+import { refuse } from "../request/refuse";
 import { parseRemote, runsRemotely, type Remote, type RemoteOptions } from "../request/remote";
 import { parseRequest, randomSeed, type AnyRequest, type ValidRequest } from "../request/schema";
 import { forgetDevices } from "../storage/device-store";
@@ -324,18 +325,12 @@ export class Tabreel extends StorageApi {
   }
 }
 
-export async function createTabreel({
-  models,
-  storeWeights = true,
-  remote,
-  enhancer,
-  hub,
-}: TabreelOptions): Promise<Tabreel> {
+export async function createTabreel(options: TabreelOptions): Promise<Tabreel> {
+  const { models, storeWeights = true, remote, enhancer, hub } = options;
   const reason = unsupportedReason();
   if (reason) throw new TabreelError("unsupported", reason);
-  if (!(typeof models === "string" || models instanceof URL) || !URL.canParse(models, location.href)) {
-    throw new TabreelError("invalid-request", "models must be the URL of the folder that holds the packs.");
-  }
+  if (!(typeof models === "string" || models instanceof URL) || !URL.canParse(models, location.href))
+    refuse("models must be the URL of the folder that holds the packs.");
   if (hub) validate(WebAddress, hub, "invalid-request", "hub");
   const host = new URL(models, location.href).href.replace(/\/?$/, "/");
   const store = storeWeights ? await WeightStore.open() : undefined;

@@ -2,16 +2,14 @@
 import type { BlobSink, ResumeStore, WrittenPart } from "../convert/sink";
 import { sum, type Bytes } from "../core/tensor";
 import type { BlobRef } from "../models/manifest";
-import { openSyncFile, type SyncFile } from "./sync-file";
+import { openFolder, openSyncFile, type SyncFile } from "./opfs";
 import type { WeightStore } from "./weight-store";
 
-async function openFolder(): Promise<FileSystemDirectoryHandle> {
-  return (await navigator.storage.getDirectory()).getDirectoryHandle("tabreel-drafts", { create: true });
-}
+const FOLDER = "tabreel-drafts";
 
 /** A state's name is the start of its drafts' names. It goes first, so that none ever speaks of a deleted draft. */
 export async function deleteDrafts(key = ""): Promise<void> {
-  const folder = await openFolder();
+  const folder = await openFolder(FOLDER);
   const names: string[] = [];
   for await (const name of folder.keys()) if (name.startsWith(key)) names.push(name);
   for (const name of names.sort()) await folder.removeEntry(name);
@@ -19,7 +17,7 @@ export async function deleteDrafts(key = ""): Promise<void> {
 
 export async function draftBytes(): Promise<number> {
   const sizes: number[] = [];
-  for await (const handle of (await openFolder()).values())
+  for await (const handle of (await openFolder(FOLDER)).values())
     if (handle.kind === "file") sizes.push((await handle.getFile()).size);
   return sum(sizes);
 }
@@ -44,7 +42,7 @@ export class DraftSink implements BlobSink {
 
   /** Without `storedParts`, nothing is reused or resumed. */
   static async open(store: WeightStore, storedParts?: WrittenPart[]): Promise<DraftSink> {
-    return new DraftSink(await openFolder(), store, storedParts);
+    return new DraftSink(await openFolder(FOLDER), store, storedParts);
   }
 
   async write(draft: string, at: number, bytes: Bytes): Promise<void> {

@@ -2,6 +2,7 @@
 import { mapSeries } from "../core/async";
 import { logged } from "../core/debug-log";
 import { readTriggerWords } from "../models/wan/lora/trigger-words";
+import type { Lora } from "../request/inputs";
 import { withRoomFor } from "./quota";
 import { Records } from "./records";
 
@@ -13,15 +14,9 @@ export interface StoredLora {
   triggerWords?: string[];
 }
 
-export async function describeLora({
-  name,
-  sha256,
-  file,
-}: {
-  name: string;
-  sha256: string;
-  file: Blob;
-}): Promise<StoredLora> {
+export type LoraFile = Omit<Lora, "strength">;
+
+export async function describeLora({ name, sha256, file }: LoraFile): Promise<StoredLora> {
   const triggerWords = await readTriggerWords(file);
   return { name, sha256, bytes: file.size, ...(triggerWords.length > 0 && { triggerWords }) };
 }
@@ -40,7 +35,7 @@ export class LoraStore {
     return this.records.get(sha256).catch(logged("Reading a stored LoRA"));
   }
 
-  async keep({ sha256, name, file }: { sha256: string; name: string; file: Blob }): Promise<void> {
+  async keep({ sha256, name, file }: LoraFile): Promise<void> {
     if (await this.get(sha256)) return;
     await withRoomFor(file.size, "this LoRA", () => this.records.set(sha256, { name, file }));
   }

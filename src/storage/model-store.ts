@@ -20,6 +20,7 @@ import {
 } from "../models/manifest";
 import type { RetryPolicy } from "../net/download";
 import { fetchAllPacks, fetchIndex, fetchPack, packUrl } from "../net/pack-host";
+import type { JobControl } from "../pipeline/run/context";
 import type { WorkerConfig } from "../pipeline/stages";
 import type { Lora, Media } from "../request/inputs";
 import { DOWNLOAD_LOCK, withLock } from "./locks";
@@ -55,15 +56,16 @@ export interface StoredModel extends ModelSummary {
   imported: boolean;
 }
 
-interface Progress {
-  signal: AbortSignal;
-  emit: Emit;
-  unpaused: () => Promise<void>;
+export interface Helper<Kind extends HelperCard["kind"]> {
+  id: string;
+  manifest: AuxiliaryPack<Kind>;
 }
 
+type Progress = Pick<JobControl, "signal" | "emit" | "unpaused">;
+
 const hashesOf = (blobs: readonly BlobRef[]): string[] => blobs.map(({ sha256 }) => sha256);
-const sourceOf = (kept: StoredPack | undefined): PackSource =>
-  kept?.fromHub ? "hub" : kept?.imported ? "files" : "host";
+const sourceOf = (record: StoredPack | undefined): PackSource =>
+  record?.fromHub ? "hub" : record?.imported ? "files" : "host";
 const manifestOf = ({ id, manifest }: StoredPack): Pack => parsePack(manifest, `the stored manifest of ${id}`);
 
 export class ModelStore {
@@ -82,17 +84,17 @@ export class ModelStore {
 
   /** The models and the helpers. By default, the host is tried for long only if nothing is stored. */
   async list(signal: AbortSignal, retries?: RetryPolicy): Promise<ModelSummary[]> {
-    const kept = [...(await this.allRecords())]
+    const records = [...(await this.allRecords())]
       .filter(([key, { id }]) => key === packUrl(this.host, id))
-      .map(([, it]) => it);
-    const hosted = await fetchAllPacks(this.host, signal, kept.length > 0 ? ONE_QUICK_TRY : retries).catch(
+      .map(([, record]) => record);
+    const hosted = await fetchAllPacks(this.host, signal, records.length > 0 ? ONE_QUICK_TRY : retries).catch(
       (error: unknown) => {
-        if (kept.length === 0 || signal.aborted) throw error;
+        if (records.length === 0 || signal.aborted) throw error;
         logError("The host's list of models was not read", error);
         return [];
       },
     );
-    const own = kept.filter(({ id, imported }) => imported || !hosted.some((model) => model.id === id));
+    const own = records.filter(({ id, imported }) => imported || !hosted.some((model) => model.id === id));
     const summaries = [...hosted, ...own.map((record) => summaryOf(record.id, manifestOf(record)))];
     return [...new Map(summaries.map((summary) => [summary.id, summary])).values()];
   }
@@ -106,7 +108,7 @@ export class ModelStore {
     kind: Kind,
     signal: AbortSignal,
     wanted?: string,
-  ): Promise<{ id: string; manifest: AuxiliaryPack<Kind> } | undefined> {
+  ): Promise<Helper<Kind> | undefined> {
     const found = (await this.list(signal)).find((it) => it.kind === kind && it.id === (wanted ?? it.id));
     if (!found) return undefined;
     const manifest = await this.pack(found.id, signal);
@@ -116,19 +118,20 @@ export class ModelStore {
   }
 
   async pack(id: string, signal: AbortSignal): Promise<Pack> {
-    const kept = await this.recordOf(id);
-    if (kept?.imported) return manifestOf(kept);
-    return fetchPack(this.host, id, signal, kept && ONE_QUICK_TRY).catch((error: unknown) => {
-      if (!kept || signal.aborted) throw error;
+    const record = await this.recordOf(id);
+    if (record?.imported) return manifestOf(record);
+    return fetchPack(this.host, id, signal, record && ONE_QUICK_TRY).catch((error: unknown) => {
+      if (!record || signal.aborted) throw error;
       logError(`The host's manifest of ${id} was not read`, error);
-      return manifestOf(kept);
+      return manifestOf(record);
     });
   }
 
   /** The picture that a model shows if a request has none. It is read at once, as it is small. */
   async portrait(id: string, { parts, defaults }: Manifest): Promise<Media | undefined> {
-    const [blobs, read] = [parts.portrait?.blobs ?? [], blobReader(packUrl(this.host, id), this.store)];
+    const blobs = parts.portrait?.blobs ?? [];
     if (blobs.length === 0) return undefined;
+    const read = blobReader(packUrl(this.host, id), this.store);
     const file = new Blob(await mapSeries(blobs, (blob) => read(blob, 0, blob.bytes)));
     return { files: [file], digest: hashesOf(blobs).join(), facts: { kind: "frames", frames: 1, ...defaults.size } };
   }
@@ -157,12 +160,12 @@ export class ModelStore {
   ): Promise<void> {
     const { store } = this;
     if (!store) return;
-    const kept = await this.recordOf(id);
-    const lost = (await this.missing(blobs)).filter(({ sha256 }) => kept?.blobs.includes(sha256));
+    const record = await this.recordOf(id);
+    const lost = (await this.missing(blobs)).filter(({ sha256 }) => record?.blobs.includes(sha256));
     if (lost.length > 0) {
       const what = `${formatBytes(bytesOf(lost))} of ${manifest.title} is no longer in the browser's storage`;
-      if (kept?.imported)
-        throw new TabreelError("model-not-found", `${what}. ${kept.fromHub ? "Install it" : "Import its pack"} again.`);
+      const advice = record?.fromHub ? "Install it again." : "Import its pack again.";
+      if (record?.imported) throw new TabreelError("model-not-found", `${what}. ${advice}`);
       emit({ type: "notice", code: "evicted", message: `${what}, and is downloaded again.` });
     }
     const onProgress = (loaded: number, total: number): void => emit({ type: "download", loaded, total });
@@ -170,7 +173,12 @@ export class ModelStore {
       store.fill(packUrl(this.host, id), blobs, signal, onProgress, unpaused),
     );
     // Without its record a model still works while there is a network.
-    await this.keep(id, manifest, sourceOf(kept)).catch(logged("Storing a model's record"));
+    await this.keep(id, manifest, sourceOf(record)).catch(logged("Storing a model's record"));
+  }
+
+  /** A helper needs all of its blobs. */
+  ensureHelper({ id, manifest }: Helper<HelperCard["kind"]>, progress: Progress): Promise<void> {
+    return this.ensureDownloaded(id, manifest, allBlobsOf(manifest), progress);
   }
 
   async stored(signal: AbortSignal): Promise<{ models: StoredModel[]; unused: Map<string, number> }> {

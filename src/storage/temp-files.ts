@@ -6,19 +6,16 @@ import { logged } from "../core/debug-log";
 import { TabreelError } from "../core/errors";
 import { memoryTempFile, type TempFile } from "../core/temp-file";
 import { holdForLife, ifUnlocked } from "./locks";
+import { openFolder, openSyncFile } from "./opfs";
 import { isQuotaError } from "./quota";
-import { openSyncFile } from "./sync-file";
 
-const lockOf = (folder: string): string => `tabreel-spools/${folder}`;
-
-async function root(): Promise<FileSystemDirectoryHandle> {
-  return (await navigator.storage.getDirectory()).getDirectoryHandle("tabreel-spools", { create: true });
-}
+const ROOT = "tabreel-spools";
+const lockOf = (folder: string): string => `${ROOT}/${folder}`;
 
 async function claimFolder(): Promise<string> {
   const own = crypto.randomUUID();
   await holdForLife(lockOf(own));
-  const folders = await root();
+  const folders = await openFolder(ROOT);
   for await (const name of folders.keys()) {
     await ifUnlocked(lockOf(name), () =>
       folders.removeEntry(name, { recursive: true }).catch(logged("Deleting temp files")),
@@ -38,7 +35,7 @@ export function tempFolder(): Promise<string | undefined> {
 export async function removeTempFile(file: Blob): Promise<void> {
   const name = await tempFolder();
   if (!(name && file instanceof File)) return;
-  await root()
+  await openFolder(ROOT)
     .then((folders) => folders.getDirectoryHandle(name))
     .then((folder) => folder.removeEntry(file.name))
     .catch(logged("Deleting a temp file"));
@@ -52,7 +49,7 @@ export async function openTempFile(folderName: string | undefined): Promise<Temp
 
 async function openFile(folderName: string): Promise<TempFile> {
   const name = crypto.randomUUID();
-  const folder = await (await root()).getDirectoryHandle(folderName, { create: true });
+  const folder = await (await openFolder(ROOT)).getDirectoryHandle(folderName, { create: true });
   const handle = await folder.getFileHandle(name, { create: true });
   const file = await openSyncFile(handle);
   return {

@@ -16,7 +16,7 @@ function bytesIn(value: unknown): number {
   // IndexedDB stores a view's whole buffer.
   if (ArrayBuffer.isView(value)) return value.buffer.byteLength;
   if (typeof value !== "object" || value === null) return 0;
-  return Object.values(value).reduce((total: number, member) => total + bytesIn(member), 0);
+  return sum(Object.values(value).map(bytesIn));
 }
 
 export class TensorCache {

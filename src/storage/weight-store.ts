@@ -4,10 +4,12 @@ import type { Bytes } from "../core/tensor";
 import { bytesOf, type BlobRef } from "../models/manifest";
 import type { ReadBlob } from "../models/weights";
 import { fetchBlob, locatePack, type PackPlace } from "../net/pack-host";
+import { openFolder, openSyncFile, type SyncFile } from "./opfs";
 import { withRoomFor } from "./quota";
-import { openSyncFile, type SyncFile } from "./sync-file";
 
 const PARALLEL_DOWNLOADS = 3;
+
+type Movable = FileSystemFileHandle & { move(to: FileSystemDirectoryHandle, name: string): Promise<void> };
 
 /** Where a handle has no modes, it locks other workers and tabs out of its file. */
 function sharesSyncFiles(): boolean {
@@ -28,8 +30,7 @@ export class WeightStore {
   /** Gives nothing where the browser has no such storage, as in some private windows. */
   static async open(): Promise<WeightStore | undefined> {
     try {
-      const root = await navigator.storage.getDirectory();
-      const folder = await root.getDirectoryHandle("tabreel-blobs", { create: true });
+      const folder = await openFolder("tabreel-blobs");
       return "createWritable" in FileSystemFileHandle.prototype ? new WeightStore(folder) : undefined;
     } catch (error) {
       logError("Opening the weight store", error);
@@ -70,28 +71,26 @@ export class WeightStore {
     const { pack: url, layout } = await locatePack(pack, signal);
     const failed = new AbortController();
     let loaded = 0;
-    const lane = async (): Promise<void> => {
+    const drainQueue = async (): Promise<void> => {
       for (let blob = queue.shift(); blob; blob = queue.shift()) {
         await unpaused?.();
         let counted = 0;
         const count = (bytes: number): void => {
-          [loaded, counted] = [loaded + bytes - counted, bytes];
+          loaded += bytes - counted;
+          counted = bytes;
           onProgress(loaded, total);
         };
         const options = { layout, signal: AbortSignal.any([signal, failed.signal]), onProgress: count };
         await this.write(blob, await fetchBlob(url, blob, options));
       }
     };
-    const download = (): Promise<unknown> => Promise.all(Array.from({ length: PARALLEL_DOWNLOADS }, lane));
+    const download = (): Promise<unknown> => Promise.all(Array.from({ length: PARALLEL_DOWNLOADS }, drainQueue));
     await withRoomFor(total, "this model", download).finally(() => failed.abort());
   }
 
   /** Moves a file that has this blob's hash into the store. */
   adopt(file: FileSystemFileHandle, { sha256 }: BlobRef): Promise<void> {
-    return (file as unknown as { move(to: FileSystemDirectoryHandle, name: string): Promise<void> }).move(
-      this.folder,
-      sha256,
-    );
+    return (file as Movable).move(this.folder, sha256);
   }
 
   /** Every stored blob's size, by its hash. */

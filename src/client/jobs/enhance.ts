@@ -2,12 +2,11 @@
 import { mapSeries } from "../../core/async";
 import { fingerprint } from "../../core/bytes";
 import { TabreelError } from "../../core/errors";
-import { allBlobsOf, type AuxiliaryPack } from "../../models/manifest";
 import { askEndpoint, checkEndpoint, type Endpoint } from "../../net/chat-endpoint";
 import { keyOf, runStage } from "../../pipeline/run/cached-stage";
 import { checkIdea, type Idea } from "../../request/enhancement";
 import type { BackendChoice } from "../../request/schema";
-import type { ModelStore } from "../../storage/model-store";
+import type { Helper, ModelStore } from "../../storage/model-store";
 import { chooseDevice } from "../choose-device";
 import type { JobContext } from "../job";
 
@@ -30,14 +29,12 @@ export async function findEnhancer(
   modelStore: ModelStore,
   wanted: string | undefined,
   signal: AbortSignal,
-): Promise<{ id: string; manifest: AuxiliaryPack<"enhancer"> }> {
+): Promise<Helper<"enhancer">> {
   const helper = await modelStore.helper("enhancer", signal, wanted);
   if (helper) return helper;
+  const problem = `there is no prompt enhancer${wanted ? ` named ${wanted}` : ""}.`;
   const advice = "Run: tabreel pull enhancer, where the models are served, or set an endpoint.";
-  throw new TabreelError(
-    "model-not-found",
-    `there is no prompt enhancer${wanted ? ` named ${wanted}` : ""}. ${advice}`,
-  );
+  throw new TabreelError("model-not-found", `${problem} ${advice}`);
 }
 
 export async function enhanceOnDevice(
@@ -49,7 +46,7 @@ export async function enhanceOnDevice(
   const ideas = given.map(checkIdea);
   const { id, manifest } = await findEnhancer(modelStore, wanted, signal);
   const { limits, ...device } = await chooseDevice({ backend, kernels: "onnxruntime" }, signal, emit);
-  await modelStore.ensureDownloaded(id, manifest, allBlobsOf(manifest), context);
+  await modelStore.ensureHelper({ id, manifest }, context);
   const stages = workers.stagesFor({ ...modelStore.locationOf(id), device }, signal);
   const stageContext = { ...context, stages, device };
   const weights = await fingerprint(manifest.parts);

@@ -43,7 +43,7 @@ export interface ExportContext extends JobContext {
   withJobLock: <T>(work: () => Promise<T>) => Promise<T>;
 }
 
-export interface CheckedExport extends PlannedExport {
+interface CheckedExport extends PlannedExport {
   networks: Networks;
 }
 

@@ -4,7 +4,7 @@ import { TabreelError, toTabreelError } from "../../core/errors";
 import type { Notice } from "../../core/events";
 import { kernelsOf } from "../../engine/device";
 import type { ExportPlan } from "../../media/film/plan";
-import { allBlobsOf, type AuxiliaryPack } from "../../models/manifest";
+import type { AuxiliaryPack } from "../../models/manifest";
 import { fitUpscaler } from "../../models/upscaler/memory";
 import { USABLE_SHARE } from "../../pipeline/memory";
 import { fitInterpolator } from "../../pipeline/memory/interpolator";
@@ -12,14 +12,15 @@ import { lacksFrames, type PlannedExport } from "../../pipeline/plan/export";
 import type { ExportInput } from "../../pipeline/stages";
 import { shotError, type ExportOptions } from "../../request/film/schema";
 import { DEFAULT_MEMORY, type OptionValues } from "../../request/schema";
+import type { Helper } from "../../storage/model-store";
 import { chooseDevice, type ChosenDevice } from "../choose-device";
 import type { JobContext } from "../job";
 
 export type ExportDevice = OptionValues<"backend" | "memory">;
 
 export interface Networks {
-  interpolator?: { id: string; manifest: AuxiliaryPack } | undefined;
-  upscaler?: { id: string; manifest: AuxiliaryPack<"upscaler"> } | undefined;
+  interpolator?: Helper<"interpolator"> | undefined;
+  upscaler?: Helper<"upscaler"> | undefined;
 }
 
 function repeatsFrames(fps: number, reason: string): Notice {
@@ -42,7 +43,7 @@ async function findInterpolator(
   return undefined;
 }
 
-async function findUpscaler({ modelStore, signal }: JobContext): Promise<Networks["upscaler"]> {
+async function findUpscaler({ modelStore, signal }: JobContext): Promise<Helper<"upscaler">> {
   const upscaler = await modelStore.helper("upscaler", signal);
   if (upscaler) return upscaler;
   const advice = "Run: tabreel pull upscaler, or install it in the browser.";
@@ -64,7 +65,7 @@ export async function findNetworks(
 /** One size of tile serves every shot, so it is fitted to the largest. */
 async function loadUpscaler(
   { shots }: ExportPlan,
-  { id, manifest }: NonNullable<Networks["upscaler"]>,
+  { id, manifest }: Helper<"upscaler">,
   { limits, ...device }: ChosenDevice,
   room: number,
   context: JobContext,
@@ -73,7 +74,7 @@ async function loadUpscaler(
   const largest = (side: "width" | "height"): number => Math.max(...shots.map(({ facts }) => facts[side]));
   const frame = { width: largest("width"), height: largest("height") };
   const fit = fitUpscaler(kernelsOf(device), limits, part.config, frame, room);
-  await context.modelStore.ensureDownloaded(id, manifest, allBlobsOf(manifest), context);
+  await context.modelStore.ensureHelper({ id, manifest }, context);
   return { config: { ...context.modelStore.locationOf(id), device }, part, ...fit };
 }
 
@@ -120,7 +121,7 @@ export async function loadNetworks(
   const upscaler = networks.upscaler && (await loadUpscaler(plan, networks.upscaler, chosen, budget, context));
   if (!networks.interpolator) return { plan, upscaler };
   const { id, manifest } = networks.interpolator;
-  await modelStore.ensureDownloaded(id, manifest, allBlobsOf(manifest), context);
+  await modelStore.ensureHelper({ id, manifest }, context);
   return {
     plan: withInterpolation(plan, manifest, chosen, budget - (upscaler?.bytes ?? 0), (index, error) => {
       if (interpolate || toTabreelError(error).code !== "out-of-memory") throw shotError(index, error);

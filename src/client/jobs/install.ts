@@ -33,10 +33,8 @@ export async function installFromHub(id: string, hub: string | undefined, contex
     } catch (thrown) {
       const error = toTabreelError(thrown);
       if (error.code !== "download-failed") throw error;
-      if (navigator.onLine)
-        throw new TabreelError(error.code, `${error.detail} What has been converted is kept.`, undefined, {
-          cause: error,
-        });
+      const detail = `${error.detail} What has been converted is kept.`;
+      if (navigator.onLine) throw new TabreelError(error.code, detail, undefined, { cause: error });
       emit({ type: "notice", code: "waiting", message: "There is no network. The download goes on when it is back." });
       await untilOnline(signal);
     }

@@ -4,21 +4,22 @@ import type { Emit } from "../../core/events";
 import type { Floats } from "../../core/tensor";
 import { toInt16, type Pcm } from "../../media/transform/pcm";
 import type { AudioFeed } from "../../pipeline/run/context";
+import { refuse } from "../../request/refuse";
 import { DEFAULT_MAX_LAG, type ValidRequest } from "../../request/schema";
 import type { JobContext } from "../job";
 
 /** About a tenth of a second, in the audio thread's blocks of 128 samples. */
-const BLOCKS_A_MESSAGE = 36;
-const MESSAGES_A_BLOB = 50;
+const BLOCKS_PER_MESSAGE = 36;
+const MESSAGES_PER_BLOB = 50;
 const START_MS = 5000;
 
 /** It runs on the audio thread, so a busy page loses no sound. */
 const TAP = `registerProcessor("tap", class extends AudioWorkletProcessor {
-  samples = new Float32Array(128 * ${BLOCKS_A_MESSAGE});
+  samples = new Float32Array(128 * ${BLOCKS_PER_MESSAGE});
   blocks = 0;
   process([[mono = []]]) {
     this.samples.set(mono, 128 * this.blocks);
-    if (++this.blocks < ${BLOCKS_A_MESSAGE}) return true;
+    if (++this.blocks < ${BLOCKS_PER_MESSAGE}) return true;
     this.port.postMessage(this.samples);
     this.samples.fill((this.blocks = 0));
     return true;
@@ -56,7 +57,7 @@ class LiveAudio implements AudioFeed {
 
   async until(seconds: number): Promise<{ pcm: Pcm; seconds: number }> {
     while (this.seconds < seconds && !this.hasEnded) await new Promise<void>((resolve) => (this.wake = resolve));
-    if (this.samples === 0) throw new TabreelError("invalid-request", "audio ended before anything was heard.");
+    if (this.samples === 0) refuse("audio ended before anything was heard.");
     const pcm = { file: new Blob([...this.stored, ...this.recent]), rate: this.context.sampleRate, channels: 1 };
     return { pcm, seconds: this.seconds };
   }
@@ -85,7 +86,7 @@ class LiveAudio implements AudioFeed {
 
   private async start(): Promise<void> {
     const { context } = this;
-    if (!this.isLive) throw new TabreelError("invalid-request", "audio is a stream with no live sound track.");
+    if (!this.isLive) refuse("audio is a stream with no live sound track.");
     const script = URL.createObjectURL(new Blob([TAP], { type: "text/javascript" }));
     await context.audioWorklet.addModule(script).finally(() => URL.revokeObjectURL(script));
     const tap = new AudioWorkletNode(context, "tap", { channelCount: 1, channelCountMode: "explicit" });
@@ -100,7 +101,7 @@ class LiveAudio implements AudioFeed {
   private take(samples: Floats): void {
     if (this.hasEnded) return;
     this.samples += samples.length;
-    if (this.recent.push(toInt16(samples)) === MESSAGES_A_BLOB) this.stored.push(new Blob(this.recent.splice(0)));
+    if (this.recent.push(toInt16(samples)) === MESSAGES_PER_BLOB) this.stored.push(new Blob(this.recent.splice(0)));
     const isFull = this.seconds - this.shownSeconds >= this.limit;
     if (isFull) {
       const message = `The clip is ${this.limit} s behind the live sound, so listening has stopped. All that was heard is being made.`;
@@ -127,7 +128,8 @@ export async function withLiveAudio<T>(
   const { signal, stopping, emit } = context;
   if (!(typeof MediaStream === "function" && audio instanceof MediaStream)) return use(context);
   const liveAudio = await LiveAudio.open(audio, maxLag, emit);
-  const [over, end] = [AbortSignal.any([signal, stopping]), (): void => liveAudio.end()];
+  const over = AbortSignal.any([signal, stopping]);
+  const end = (): void => liveAudio.end();
   over.addEventListener("abort", end);
   if (over.aborted) end();
   return use({ ...context, liveAudio }).finally(() => {

@@ -38,10 +38,7 @@ export async function openInputs(request: ValidRequest, signal: AbortSignal): Pr
 
   async function openSound(source: FramesSource): Promise<Recording> {
     const [file] = await filesOf(source, "audio", signal);
-    const recording = recordings.get(file) ?? {
-      file,
-      ...(await reader().call(signal, "inspectSound", file)),
-    };
+    const recording = recordings.get(file) ?? { file, ...(await reader().call(signal, "inspectSound", file)) };
     recordings.set(file, recording);
     return recording;
   }

@@ -6,8 +6,8 @@ import { LoraStack } from "../../models/wan/lora/stack";
 import { readTriggerWords } from "../../models/wan/lora/trigger-words";
 import { fetchMedia } from "../../net/fetch-media";
 import type { Resources } from "../../pipeline/plan";
-import type { Lora, LoraChoice, MediaSource } from "../../request/inputs";
-import type { LoraStore } from "../../storage/lora-store";
+import type { LoraChoice, MediaSource } from "../../request/inputs";
+import type { LoraFile, LoraStore } from "../../storage/lora-store";
 import { callOnce } from "../stages/stage-worker";
 
 const hashes = new WeakMap<Blob, string>();
@@ -25,7 +25,7 @@ async function fileOf(source: MediaSource, signal: AbortSignal): Promise<{ file:
 }
 
 /** Refuses what is no LoRA. */
-export async function openLora(source: MediaSource, signal: AbortSignal): Promise<Omit<Lora, "strength">> {
+export async function openLora(source: MediaSource, signal: AbortSignal): Promise<LoraFile> {
   const { file, name } = await fileOf(source, signal);
   await readLora(file, name);
   return { file, name, sha256: await hashOf(file, signal) };

@@ -10,27 +10,22 @@ import { withRemoteStages } from "../stages/remote-stages";
 /** Encodes the prompts in one pass for each model. */
 export async function prefetchBatch(plans: readonly JobPlan[], context: JobContext): Promise<void> {
   const { signal, emit, workers, modelStore } = context;
-  const reading = plans.filter(({ prompts, timeline }) => prompts.length > 0 && timeline.made > 0);
-  const warnings = reading.flatMap(({ notices }) => notices).filter(({ code }) => code === "remote");
+  const prompted = plans.filter(({ prompts, timeline }) => prompts.length > 0 && timeline.made > 0);
+  const warnings = prompted.flatMap(({ notices }) => notices).filter(({ code }) => code === "remote");
   for (const message of new Set(warnings.map(({ message }) => message)))
     emit({ type: "notice", code: "remote", message });
 
   const kindOf = ({ settings, backend, precision, kernels }: JobPlan): string =>
     [settings.model, backend, precision, kernels].join();
-  for (const kind of new Set(reading.map(kindOf))) {
-    const alike = reading.filter((plan) => kindOf(plan) === kind);
+  for (const kind of new Set(prompted.map(kindOf))) {
+    const alike = prompted.filter((plan) => kindOf(plan) === kind);
     const [{ manifest, settings, remote }] = alike;
-    const isHere = !runsRemotely(remote, "text");
+    const isLocal = !runsRemotely(remote, "text");
     const { limits, ...device } = await chooseDevice(alike[0], signal, emit);
-    if (isHere)
-      await modelStore.ensureDownloaded(
-        settings.model,
-        manifest,
-        blobsOf([manifest.parts.tokenizer, manifest.parts.text]),
-        context,
-      );
+    const blobs = blobsOf([manifest.parts.tokenizer, manifest.parts.text]);
+    if (isLocal) await modelStore.ensureDownloaded(settings.model, manifest, blobs, context);
     // No plan has left room for so many prompts beside a warm DiT.
-    if (isHere && device.backend === "webgpu") workers.terminate();
+    if (isLocal && device.backend === "webgpu") workers.terminate();
     const local = workers.stagesFor({ ...modelStore.locationOf(settings.model), device }, signal);
     const stages = withRemoteStages(local, { ...alike[0], previewDecoder: undefined }, context);
     const prompts = [...new Set(alike.flatMap(({ prompts }) => prompts))];

@@ -2,7 +2,6 @@
 import { required, toTabreelError } from "../../core/errors";
 import type { Emit } from "../../core/events";
 import { withHalfRuns } from "../../engine/device";
-import { allBlobsOf } from "../../models/manifest";
 import { settingsAfter, type JobPlan, type Settings } from "../../pipeline/plan";
 import type { StageContext } from "../../pipeline/run/context";
 import { EtaTracker } from "../../pipeline/run/eta";
@@ -23,7 +22,7 @@ export interface JobOutput {
 }
 
 /** Passes events on, each followed by the metrics that it gives rise to. */
-function measuring({ emit, workers }: JobContext, eta: EtaTracker, recovery: Recovery): Emit {
+function withMetrics({ emit, workers }: JobContext, eta: EtaTracker, recovery: Recovery): Emit {
   return (event) => {
     for (const each of [event, ...eta.follow(event)]) emit(each);
     const finished = event.type === "stage" && event.status === "finished";
@@ -73,11 +72,8 @@ async function attempt(job: PreparedJob, context: JobContext, recovery: Recovery
   };
   const memory = "dit" in resources ? resources : undefined;
   const plan = memory?.preview ? job : { ...job, previewDecoder: undefined };
-  const emit = measuring(
-    context,
-    new EtaTracker(context.now, resources.stageSeconds, timeline.segments.length),
-    recovery,
-  );
+  const eta = new EtaTracker(context.now, resources.stageSeconds, timeline.segments.length);
+  const emit = withMetrics(context, eta, recovery);
   const clip = await generateUntilStopped(plan, context, (signal) => {
     const stages = withRemoteStages(workers.stagesFor(config, signal, memory), job, { ...context, signal, emit });
     return { ...context, signal, emit, stages, device, remote, previewFrames: memory?.previewFrames };
@@ -119,8 +115,7 @@ async function recover(
 /** The caller holds the job lock, alone or with other jobs. */
 export async function run(job: PreparedJob, context: JobContext): Promise<JobOutput> {
   const { workers, modelStore } = context;
-  const { helper } = job;
-  if (helper) await modelStore.ensureDownloaded(helper.id, helper.manifest, allBlobsOf(helper.manifest), context);
+  if (job.helper) await modelStore.ensureHelper(job.helper, context);
   if (job.blobs.length > 0) await modelStore.ensureDownloaded(job.settings.model, job.manifest, job.blobs, context);
   await modelStore.keepLoras(job.loras?.loras ?? [], context.emit);
 

@@ -1,3 +1,10 @@
+/** The origin private file system. */
+
+/** One at the root, which is made if it is missing. */
+export async function openFolder(name: string): Promise<FileSystemDirectoryHandle> {
+  return (await navigator.storage.getDirectory()).getDirectoryHandle(name, { create: true });
+}
+
 /** The page's types lack this, as only a worker can open it. */
 export interface SyncFile {
   getSize(): number;
