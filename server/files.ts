@@ -40,6 +40,10 @@ export function defaultStore(): string {
   return join(homeFolder(), "tensors");
 }
 
+export function isFile(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+}
+
 export async function hashFile(path: string, algorithm = "sha256", prefix = ""): Promise<string> {
   const hash = createHash(algorithm).update(prefix);
   for await (const chunk of createReadStream(path, { highWaterMark: 2 ** 22 })) hash.update(chunk as Buffer);

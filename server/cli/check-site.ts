@@ -21,6 +21,8 @@ const TYPES: Record<string, RegExp | undefined> = {
   html: /^text\/html/,
 };
 
+type Findings = AsyncGenerator<Finding, void, undefined>;
+
 function isSecure(url: string): boolean {
   const { protocol, hostname } = new URL(url);
   return protocol === "https:" || /^(127\.[\d.]+|\[::1\]|(.+\.)?localhost)$/.test(hostname);
@@ -34,31 +36,26 @@ export class SiteCheck {
   ) {}
 
   /** `quick` hashes only each model's smallest blob, and asks for the size of the others. */
-  async *findings(quick: boolean): AsyncGenerator<Finding, void, undefined> {
+  async *findings(quick: boolean): Findings {
     yield isSecure(this.site)
       ? passed("Browsers count the address as secure.")
       : failure("Browsers run the app only from HTTPS or localhost.");
     yield* this.app();
     yield* this.widget();
     yield* this.limits();
-    const models = `${this.site}models/`;
-    const index = await this.indexAt(models);
-    if (typeof index === "string") return yield failure(index);
-    yield* this.packs(models, index, quick);
-    const other = otherHostOf(index);
+    const other = otherHostOf(yield* this.packs(`${this.site}models/`, quick));
     if (!other) return;
-    if (!isSecure(other)) return yield failure(`Browsers do not let a secure page read ${other}, which is not HTTPS.`);
-    const otherIndex = await this.indexAt(other);
-    if (typeof otherIndex === "string") return yield failure(otherIndex);
-    yield* this.packs(other, otherIndex, quick);
+    if (isSecure(other)) yield* this.packs(other, quick);
+    else yield failure(`Browsers do not let a secure page read ${other}, which is not HTTPS.`);
   }
 
-  /** Or what went wrong. */
-  private indexAt(models: string): Promise<ModelIndex | string> {
-    return fetchIndex(models, this.reporter.signal, RETRIES).catch(messageOf);
-  }
-
-  private async *packs(models: string, index: ModelIndex, quick: boolean): AsyncGenerator<Finding, void, undefined> {
+  /** Returns the folder's index, if it can be read. */
+  private async *packs(models: string, quick: boolean): AsyncGenerator<Finding, ModelIndex | undefined, undefined> {
+    const index = await fetchIndex(models, this.reporter.signal, RETRIES).catch(messageOf);
+    if (typeof index === "string") {
+      yield failure(index);
+      return undefined;
+    }
     if (packsOf(index).length === 0) yield failure(`${models}index.json lists no model.`);
     for (const { id } of packsOf(index)) {
       try {
@@ -68,32 +65,33 @@ export class SiteCheck {
         yield failure(`${id}: ${messageOf(error)}`);
       }
     }
+    return index;
   }
 
   /** Only an export has the list. */
-  private async *limits(): AsyncGenerator<Finding, void, undefined> {
-    const paths = parseFileList(await (await this.ask(FILE_LIST, {})).text());
+  private async *limits(): Findings {
+    const paths = parseFileList(await (await this.request(FILE_LIST, {})).text());
     if (!paths.includes("index.html")) return;
     const sizes = await mapSeries(paths, async (path): Promise<[string, number]> => {
-      const { ok, headers } = await this.ask(path, HEAD_UNCOMPRESSED);
+      const { ok, headers } = await this.request(path, HEAD_UNCOMPRESSED);
       return [path, ok ? Number(headers.get("content-length")) : 0];
     });
     yield* limitFindings(sizes);
   }
 
   /** A request that passes CORS passes cross-origin isolation too, so no other header is needed. */
-  private async *readable(id: string, urls: string[]): AsyncGenerator<Finding, void, undefined> {
+  private async *cors(id: string, urls: string[]): Findings {
     const { origin } = new URL(this.site);
     if (new URL(urls[0]).origin === origin) return;
     for (const url of urls) {
-      const { headers } = await this.ask(url, { method: "HEAD", headers: { origin } });
+      const { headers } = await this.request(url, { method: "HEAD", headers: { origin } });
       if (!["*", origin].includes(headers.get("access-control-allow-origin") ?? ""))
         return yield failure(`${id}: ${url} has no Access-Control-Allow-Origin header for ${origin}.`);
     }
     yield passed(`${id}: the site may read it from ${new URL(urls[0]).origin}.`);
   }
 
-  private async ask(path: string, init: RequestInit = { method: "HEAD" }): Promise<Response> {
+  private async request(path: string, init: RequestInit = { method: "HEAD" }): Promise<Response> {
     const url = new URL(path, this.site).href;
     const signal = AbortSignal.any([this.reporter.signal, AbortSignal.timeout(RETRIES.stallMs)]);
     return fetch(url, { ...init, signal }).catch((error: unknown) => {
@@ -102,8 +100,8 @@ export class SiteCheck {
     });
   }
 
-  private async *app(): AsyncGenerator<Finding, void, undefined> {
-    const page = await this.ask("", {});
+  private async *app(): Findings {
+    const page = await this.request("", {});
     const isApp = page.ok && (await page.text()).includes("<title>Tabreel</title>");
     yield isApp
       ? passed("The app's page is served.")
@@ -116,12 +114,12 @@ export class SiteCheck {
       : warning("Without COOP and COEP headers, wasm has one thread on a first visit.");
 
     // The service worker lists every file of the app.
-    const worker = await this.ask("sw.js", {});
+    const worker = await this.request("sw.js", {});
     const files = [...(await worker.text()).matchAll(/["`]?url["`]?:\s*["`]([\w./-]+)["`]/g)].map(([, path]) => path);
     if (files.length === 0) return yield failure("sw.js is missing, or is not Tabreel's.");
     const faults: string[] = [];
     for (const path of new Set(["sw.js", ...files])) {
-      const { ok, status, headers } = await this.ask(path);
+      const { ok, status, headers } = await this.request(path);
       const type = headers.get("content-type") ?? "no type";
       if (!ok) faults.push(`${path} answers HTTP ${status}`);
       else if (TYPES[path.split(".").at(-1) ?? ""]?.test(type) === false) faults.push(`${path} is served as ${type}`);
@@ -137,9 +135,9 @@ export class SiteCheck {
       : passed("Updates will reach visitors.");
   }
 
-  private async *widget(): AsyncGenerator<Finding, void, undefined> {
-    const script = await this.ask("embed.js", { method: "HEAD", headers: { origin: "https://site.example" } });
-    const frame = await this.ask("embed.html");
+  private async *widget(): Findings {
+    const script = await this.request("embed.js", { method: "HEAD", headers: { origin: "https://site.example" } });
+    const frame = await this.request("embed.html");
     if (!script.ok || !frame.ok) return yield warning("embed.js or embed.html is missing, so there is no widget.");
     const shared = script.headers.has("access-control-allow-origin");
     yield shared
@@ -152,23 +150,18 @@ export class SiteCheck {
       : passed(`The widget may be embedded by ${ancestors ?? "any site"}.`);
   }
 
-  private async *model(
-    models: string,
-    id: string,
-    layout: SiteLayout | undefined,
-    quick: boolean,
-  ): AsyncGenerator<Finding, void, undefined> {
+  private async *model(models: string, id: string, layout: SiteLayout | undefined, quick: boolean): Findings {
     const { signal } = this.reporter;
     const blobs = allBlobsOf(await fetchPack(models, id, signal, RETRIES)).sort((a, b) => a.bytes - b.bytes);
     const pack = packUrl(models, id);
     const smallest = new URL(blobFiles(blobs[0], layout)[0].path, pack).href;
-    yield* this.readable(id, [`${models}index.json`, `${pack}manifest.json`, smallest]);
+    yield* this.cors(id, [`${models}index.json`, `${pack}manifest.json`, smallest]);
     let checked = 0;
     for (const [index, blob] of blobs.entries()) {
       if (quick && index > 0) {
         for (const { path, bytes } of blobFiles(blob, layout)) {
           const url = new URL(path, pack).href;
-          const { status, headers } = await this.ask(url, HEAD_UNCOMPRESSED);
+          const { status, headers } = await this.request(url, HEAD_UNCOMPRESSED);
           const length = Number(headers.get("content-length") ?? bytes);
           if (status !== 200 || length !== bytes)
             throw new Error(`${url} answers HTTP ${status} with ${length} bytes, not ${bytes}.`);
@@ -181,7 +174,7 @@ export class SiteCheck {
     yield passed(
       `${id}: ${blobs.length} blobs, ${formatBytes(checked)}, have the right ${quick ? "sizes" : "hashes"}.`,
     );
-    const part = await this.ask(smallest, { headers: { range: "bytes=0-0" } });
+    const part = await this.request(smallest, { headers: { range: "bytes=0-0" } });
     await part.body?.cancel();
     yield part.status === 206
       ? passed(`${id}: a broken download resumes.`)

@@ -1,8 +1,7 @@
+import type { DeviceFinding } from "../../src/core/device-report";
+
 /** What `doctor` reports. A warning costs speed or one feature. A failure stops the app. */
-export interface Finding {
-  level: "ok" | "warning" | "failure";
-  message: string;
-}
+export type Finding = Omit<DeviceFinding, "topic">;
 
 export const passed = (message: string): Finding => ({ level: "ok", message });
 export const warning = (message: string): Finding => ({ level: "warning", message });

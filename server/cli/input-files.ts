@@ -4,17 +4,17 @@ import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { oncePerKey } from "../../src/core/async";
+import { mapSeries, oncePerKey } from "../../src/core/async";
 import { TabreelError } from "../../src/core/errors";
 import { streamMedia } from "../../src/net/fetch-media";
 import { mapFiles } from "../../src/request/files";
 import type { FilmFileField } from "../../src/request/film/files";
 import { readDrawing } from "../../src/request/inputs";
-import { makeScratchFolder, removeFolder } from "../files";
+import { hashFile, isFile, makeScratchFolder, removeFolder } from "../files";
 import { windowsNameProblem } from "../windows";
 
 /** In a request, in the place of a file's or a folder's name. */
-export interface Found {
+interface Found {
   paths: string[];
 }
 
@@ -22,6 +22,12 @@ export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
 export function isFound(source: unknown): source is Found {
   return typeof source === "object" && source !== null && "paths" in source;
+}
+
+/** Gives a function that puts their hashes in the place of found files. Each file is read once. */
+export function fileHasher(): (source: unknown) => unknown {
+  const hashed = oncePerKey<string>();
+  return (source) => (isFound(source) ? mapSeries(source.paths, (path) => hashed(path, () => hashFile(path))) : source);
 }
 
 function refuse(field: FilmFileField, path: string, problem: string): never {
@@ -38,7 +44,7 @@ function filesAt(field: FilmFileField, path: string): string[] {
   if (stats.isFile()) return [resolve(path)];
   if (!stats.isDirectory() || (field !== "video" && field !== "mask")) refuse(field, path, "is not a file");
   const files = readdirSync(path).map((name) => resolve(path, name));
-  const plain = files.filter((file) => statSync(file, { throwIfNoEntry: false })?.isFile());
+  const plain = files.filter(isFile);
   return plain.length > 0 ? plain : refuse(field, path, "holds no frames");
 }
 

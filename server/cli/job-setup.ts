@@ -1,4 +1,4 @@
-/** Where the CLI's jobs find their models, their enhancer and any remote stages. */
+/** Where the CLI's jobs find their models, their files, their enhancer and any remote stages, and where they report. */
 import { basename, resolve } from "node:path";
 import * as v from "valibot";
 import { oncePerKey } from "../../src/core/async";
@@ -10,12 +10,13 @@ import { refuse } from "../../src/request/refuse";
 import { parseRemote, splitStages, type Remote } from "../../src/request/remote";
 import { ModelId, type AnyRequest } from "../../src/request/schema";
 import type { PageOptions } from "../../src/ui/headless/protocol";
+import { isFile } from "../files";
 import { findModel, installedPacks, isModelId, isPack, readManifest, readPacks } from "../packs/installed";
 import type { Reporter } from "../reporter";
-import { convertedOnce, fileConvertedOnce, isFile } from "./commands/convert";
+import { convertedOnce, fileConvertedOnce } from "./commands/convert";
 import type { HeadlessApp } from "./headless";
-import { isUrl } from "./input-files";
-import type { JobLog } from "./job-log";
+import { InputFiles, isUrl } from "./input-files";
+import { JobLog } from "./job-log";
 
 export interface SetupFlags {
   models: string;
@@ -31,6 +32,8 @@ export interface SetupFlags {
 }
 
 export class JobSetup {
+  readonly inputs: InputFiles;
+  readonly log: JobLog;
   readonly remote: Remote | undefined;
   private readonly endpoint: Endpoint | undefined;
   private readonly located = oncePerKey<{ id: string; manifest: Manifest }>();
@@ -41,8 +44,10 @@ export class JobSetup {
 
   constructor(
     private readonly flags: SetupFlags,
-    private readonly reporter: Reporter,
+    readonly reporter: Reporter,
   ) {
+    this.inputs = new InputFiles(reporter.signal);
+    this.log = new JobLog(reporter);
     const { remote: url, token, remoteStages, remoteJobs, enhancer = "", enhancerModel: model } = flags;
     if (url === undefined && (remoteStages ?? remoteJobs) !== undefined)
       refuse("--remote-stages and --remote-jobs need --remote.");
@@ -75,7 +80,7 @@ export class JobSetup {
     return this.endpoint !== undefined;
   }
 
-  async inBrowser<T>(jobLog: JobLog, use: (app: HeadlessApp) => Promise<T>): Promise<T> {
+  async inBrowser<T>(use: (app: HeadlessApp) => Promise<T>): Promise<T> {
     const { remote, host, flags, reporter } = this;
     // Playwright takes a while to load, and only these commands need it.
     const { withHeadlessApp } = await import("./headless");
@@ -86,7 +91,12 @@ export class JobSetup {
       remote: remote && { ...remote, token: flags.token ?? "" },
       enhancer: this.endpoint ? undefined : flags.enhancer,
     };
-    return withHeadlessApp(packs, reporter.signal, use, options, (event) => jobLog.record(event));
+    return withHeadlessApp(packs, reporter.signal, use, options, (event) => this.log.record(event));
+  }
+
+  /** Deletes the downloaded inputs, and waits for the metrics to be delivered. */
+  async close(): Promise<void> {
+    await Promise.all([this.inputs.close(), ...this.log.sinks.map((sink) => sink.close())]);
   }
 
   private async packOf(folder: string): Promise<string> {

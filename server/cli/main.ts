@@ -4,7 +4,7 @@ import { Command, CommanderError, Option } from "commander";
 import manifest from "../../package.json";
 import { formatLogEntry, logError, watchLog } from "../../src/core/debug-log";
 import { toTabreelError, type ErrorCode } from "../../src/core/errors";
-import { CATALOGUE } from "../../src/convert/catalogue";
+import { CATALOGUE_IDS } from "../../src/convert/catalogue";
 import { QUANTIZATIONS } from "../../src/convert/recipe";
 import { BatchError } from "../../src/request/batch/problems";
 import { fieldsFor } from "../../src/request/options";
@@ -138,7 +138,7 @@ function buildProgram(reporter: Reporter): Command {
   program
     .command("pull")
     .description("download, convert and verify a model from the catalogue")
-    .argument("<id>", [...CATALOGUE.keys()].join(", "))
+    .argument("<id>", CATALOGUE_IDS.join(", "))
     .addOption(modelsOption())
     .action((id: string, { models }: { models: string }) => pull(id, models, reporter));
 

@@ -5,7 +5,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
-import { mapSeries, oncePerKey } from "../../src/core/async";
+import { mapSeries } from "../../src/core/async";
 import { fingerprint } from "../../src/core/bytes";
 import { parseJson, Sha256, validate } from "../../src/core/validate";
 import type { Manifest } from "../../src/models/manifest";
@@ -14,8 +14,7 @@ import { mapFilmFiles } from "../../src/request/film/files";
 import { splitShot, type Film, type Shot } from "../../src/request/film/schema";
 import { withoutDeviceOptions } from "../../src/request/options";
 import { randomSeed, schemasOf } from "../../src/request/schema";
-import { hashFile } from "../files";
-import { isFound } from "./input-files";
+import { fileHasher } from "./input-files";
 import { writeWhole } from "./output";
 
 const RECORD = "shots.json";
@@ -29,7 +28,7 @@ const ShotRecord = v.object({
   shots: v.array(Entry),
 });
 
-export interface Take {
+export interface ShotClip {
   seed: number;
   /** Where its clip is, or will be. */
   path: string;
@@ -73,11 +72,8 @@ export class ShotFolder {
   constructor(readonly path: string) {}
 
   /** `film` has its files found, and `manifests` one for each shot that is generated. */
-  async takesFor(film: Film, manifests: readonly (Manifest | undefined)[]): Promise<(Take | undefined)[]> {
-    const hashes = oncePerKey<string>();
-    const { shots, ...shared } = await mapFilmFiles({ ...film, music: undefined, logo: undefined }, (source) =>
-      isFound(source) ? mapSeries(source.paths, (path) => hashes(path, () => hashFile(path))) : source,
-    );
+  async takesFor(film: Film, manifests: readonly (Manifest | undefined)[]): Promise<(ShotClip | undefined)[]> {
+    const { shots, ...shared } = await mapFilmFiles({ ...film, music: undefined, logo: undefined }, fileHasher());
     const recipes = await mapSeries(
       shots,
       async (shot, index) => manifests[index] && digestOf(splitShot(shot).request),

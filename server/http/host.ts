@@ -17,7 +17,7 @@ const IMMUTABLE = "public, max-age=31536000, immutable";
 /** Above the minute for which proxies commonly keep a connection, or they would send on one that is being closed. */
 const IDLE_CONNECTION_MS = 75_000;
 /** Node's five minutes would end a large upload on a slow line. One that stalls is ended where it is read. */
-const LONGEST_REQUEST_MS = 3600_000;
+const MAX_REQUEST_MS = 3600_000;
 /** A client that stops reading would hold its connection, and a file or a result, for ever. */
 const SILENCE_MS = 300_000;
 const PACK_FILE = /^\/models\/([^/]+)\/(manifest\.json|blobs\/([0-9a-f]{64}))$/;
@@ -39,7 +39,7 @@ const APP_HEADERS = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin
 /** So that a page on another site can read that this server takes no jobs. */
 const NO_API_HEADERS = { "Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "Authorization, *" };
 
-export interface HostOptions {
+interface HostOptions {
   app: string;
   /** Asked on each request, so that a model pulled later appears without a restart. */
   packs: () => Packs;
@@ -142,7 +142,7 @@ export async function startHost(options: HostOptions, port = 0, address = "127.0
       refuse(response, 500);
     });
   });
-  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MS, requestTimeout: LONGEST_REQUEST_MS }, listener);
+  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MS, requestTimeout: MAX_REQUEST_MS }, listener);
   server.setTimeout(options.silenceMs ?? SILENCE_MS).on("connection", limitConnections(options.maxConnections));
   await once(server.listen(port, address), "listening");
   return {

@@ -27,7 +27,7 @@ const MAX_WAIT_MS = 20_000;
 /** A browser reads no answer until it has sent its body, so a refused one is read, and dropped, for this long. */
 const LINGER_MS = 30_000;
 /** A client has one request open for each job. The rest are for cancelling, and for lost connections that look alive. */
-const OPEN_REQUESTS = { aJob: 2, spare: 16 };
+const OPEN_REQUESTS = { perJob: 2, spare: 16 };
 const STATUSES: Partial<Record<ErrorCode, number>> = {
   "invalid-request": 400,
   "model-not-found": 404,
@@ -90,7 +90,7 @@ export async function openApi({ limits, packs, onError, ...options }: ApiOptions
   async function callerOf(c: Context<{ Bindings: HttpBindings }>): Promise<Caller> {
     const caller = await tokens.callerOf(c.req.header("Authorization"));
     if (!caller.visitor) return caller;
-    const max = OPEN_REQUESTS.spare + OPEN_REQUESTS.aJob * caller.visitor.limits.jobsAtOnce;
+    const max = OPEN_REQUESTS.spare + OPEN_REQUESTS.perJob * caller.visitor.limits.jobsAtOnce;
     const end = openRequests.open(caller.id, max);
     if (!end) throw busy(`this token can have ${max} requests open at once.`, 1);
     finished(c.env.outgoing, end);

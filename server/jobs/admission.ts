@@ -1,4 +1,5 @@
 /** Whether a caller may add a job now. The counts are in Redis, so several servers share them. */
+import { takingTurns } from "../../src/core/async";
 import { ApiError, busy } from "./api-error";
 import { PREFIX, queueName, type JobStore } from "./job-store";
 import type { Caller } from "./tokens";
@@ -8,7 +9,7 @@ const MINUTE = 60;
 const KEPT_SECONDS = 2 * MINUTE;
 
 /** One runs while the other is on its way, or is decoded by its caller. */
-const JOBS_A_WORKER = 2;
+const JOBS_PER_WORKER = 2;
 
 export interface ServerLimits {
   /** Jobs that wait in one queue. */
@@ -21,7 +22,7 @@ export interface ServerLimits {
 }
 
 export class Admission {
-  private lastAdmission: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = takingTurns();
 
   constructor(
     private readonly jobStore: JobStore,
@@ -54,12 +55,12 @@ export class Admission {
   /** How many unfinished jobs keep a model's DiT workers busy, as far as the caller's token allows. */
   async jobsAtOnce({ visitor }: Caller, model: string): Promise<number> {
     const workers = await this.jobStore.workers(queueName("denoise", model));
-    return Math.min(visitor?.limits.jobsAtOnce ?? Infinity, JOBS_A_WORKER * Math.max(1, workers));
+    return Math.min(visitor?.limits.jobsAtOnce ?? Infinity, JOBS_PER_WORKER * Math.max(1, workers));
   }
 
   /** Checks again and adds the job, with no other of this server's submissions in between. */
   admit(caller: Caller, queue: string, job: string, add: () => Promise<void>): Promise<void> {
-    const admitted = this.lastAdmission.then(async () => {
+    return this.inTurn(async () => {
       await this.check(caller, queue);
       await add();
       if (!caller.visitor) return;
@@ -72,8 +73,6 @@ export class Admission {
         .expire(unfinished, this.limits.expire)
         .exec();
     });
-    this.lastAdmission = admitted.catch(() => undefined);
-    return admitted;
   }
 
   private async unfinishedOf(caller: string): Promise<number> {

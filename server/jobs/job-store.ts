@@ -136,12 +136,12 @@ export class JobStore {
   }
 
   /** Gives a function that stops the listening. */
-  async listen(name: string, hear: (text: string) => void): Promise<() => void> {
+  async listen(name: string, onMessage: (text: string) => void): Promise<() => void> {
     const channel = `${CHANNEL}:${name}`;
     await this.subscriber.subscribe(channel);
-    this.changes.on(channel, hear);
+    this.changes.on(channel, onMessage);
     return () => {
-      this.changes.off(channel, hear);
+      this.changes.off(channel, onMessage);
       this.subscriber.unsubscribe(channel).catch(logged("A channel was not left"));
     };
   }

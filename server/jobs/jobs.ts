@@ -155,12 +155,8 @@ export class Jobs {
 }
 
 function checkSameBody({ bodyHash }: JobRecord, hash: string): void {
-  if (bodyHash !== undefined && bodyHash !== hash)
-    throw new ApiError(
-      422,
-      "invalid-request",
-      "this Idempotency-Key was used with another body. Give each job its own.",
-    );
+  if (bodyHash === undefined || bodyHash === hash) return;
+  throw new ApiError(422, "invalid-request", "this Idempotency-Key was used with another body. Give each job its own.");
 }
 
 function statusOf(id: string, record: JobRecord): JobStatus {

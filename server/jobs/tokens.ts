@@ -2,8 +2,8 @@
 import { createHash, hkdfSync, randomUUID, timingSafeEqual } from "node:crypto";
 import { errors, jwtVerify, SignJWT } from "jose";
 import * as v from "valibot";
-import { TabreelError } from "../../src/core/errors";
 import { integerBetween, validate } from "../../src/core/validate";
+import { refuse } from "../../src/request/refuse";
 import { RemoteStages } from "../../src/request/remote";
 import { ModelId } from "../../src/request/schema";
 import { ApiError } from "./api-error";
@@ -30,7 +30,7 @@ export const TokenRequest = v.strictObject({
 });
 
 const Claims = v.object({ sub: v.string(), jti: v.string(), exp: v.number(), limits: v.object(limitFields) });
-export type Visitor = v.InferOutput<typeof Claims>;
+type Visitor = v.InferOutput<typeof Claims>;
 
 export interface Caller {
   id: string;
@@ -56,8 +56,7 @@ export class Tokens {
     private readonly metrics?: string,
   ) {
     for (const [flag, token] of Object.entries({ "--token": main, "--metrics-token": metrics })) {
-      if (token !== undefined && !/^[!-~]+$/.test(token))
-        throw new TabreelError("invalid-request", `${flag} must be text with no spaces.`);
+      if (token !== undefined && !/^[!-~]+$/.test(token)) refuse(`${flag} must be text with no spaces.`);
     }
     this.key = new Uint8Array(hkdfSync("sha256", main, "", "tabreel visitor tokens", 32));
   }

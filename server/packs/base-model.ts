@@ -1,6 +1,6 @@
 /** The model from which a single file takes its other parts. */
 import { resolve } from "node:path";
-import { CATALOGUE } from "../../src/convert/catalogue";
+import { CATALOGUE_IDS } from "../../src/convert/catalogue";
 import { diffusersRecipe, readTransformerConfigs } from "../../src/convert/diffusers";
 import { channelsOf, readsClip } from "../../src/convert/inferred-configs";
 import { QUANTIZATIONS, type Quantization } from "../../src/convert/recipe";
@@ -9,10 +9,9 @@ import { readConfig } from "../../src/convert/source";
 import { UpstreamText } from "../../src/convert/upstream-configs";
 import { TabreelError } from "../../src/core/errors";
 import { takes } from "../../src/models/families";
-import type { Contents } from "../../src/models/manifest";
 import { WAN22_CHANNELS } from "../../src/models/wan22/family";
 import type { Reporter } from "../reporter";
-import { findDamagedBlob, findModel, installedPacks, isPack, linkBlobs, readManifest, readPacks } from "./installed";
+import { findModel, installedPacks, isPack, linkBlobs, readManifest, readPacks, verifyBlobs } from "./installed";
 import { localFolder } from "./local-source";
 
 async function fromDiffusers(folder: string, quantization: Quantization): Promise<BaseModel> {
@@ -26,7 +25,8 @@ async function fromDiffusers(folder: string, quantization: Quantization): Promis
 
 /** The id of the catalogue's first installed model that has what the file lacks. */
 export async function defaultBase({ name, tensors }: SingleFile, models: string): Promise<string> {
-  const [needsClip, channels] = [readsClip(tensors), channelsOf(tensors)];
+  const needsClip = readsClip(tensors);
+  const channels = channelsOf(tensors);
   const suitable = (await readPacks(installedPacks(models))).filter(
     ({ manifest }) =>
       !("kind" in manifest) &&
@@ -34,14 +34,11 @@ export async function defaultBase({ name, tensors }: SingleFile, models: string)
       (!needsClip || manifest.parts.clip) &&
       (!channels || channels === manifest.parts.dit.config.channels),
   );
-  const found = [...CATALOGUE.keys()].find((id) => suitable.some((pack) => pack.id === id));
+  const found = CATALOGUE_IDS.find((id) => suitable.some((pack) => pack.id === id));
   if (found) return found;
   const wanted = needsClip ? "wan-1.3b-i2v" : channels === WAN22_CHANNELS ? "wan-5b" : "wan-1.3b";
-  const advice = `Name one with --base, or run: tabreel pull ${wanted}`;
-  throw new TabreelError(
-    "model-not-found",
-    `${name} needs the other parts of a Wan model, and none that has them is installed. ${advice}`,
-  );
+  const problem = `${name} needs the other parts of a Wan model, and none that has them is installed.`;
+  throw new TabreelError("model-not-found", `${problem} Name one with --base, or run: tabreel pull ${wanted}`);
 }
 
 /**
@@ -55,9 +52,8 @@ export async function openBaseModel(
 ): Promise<BaseModel> {
   const folder = findModel(installedPacks(models), base, "base");
   if (!isPack(folder)) return fromDiffusers(folder, quantize);
-  return baseFromPack(await readManifest(folder), async ({ blobs }: Contents) => {
-    const damaged = await findDamagedBlob(folder, blobs, "Checking the base's weights", reporter);
-    if (damaged) throw new TabreelError("invalid-pack", `blob ${damaged.sha256} of ${folder} is missing or damaged.`);
+  return baseFromPack(await readManifest(folder), async ({ blobs }) => {
+    await verifyBlobs({ folder, name: folder }, blobs, "Checking the base's weights", reporter);
     await linkBlobs(folder, pack, blobs);
   });
 }

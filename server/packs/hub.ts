@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, open, rm, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { ByteSource, Source, SourceFile } from "../../src/convert/source";
-import { mapSeries } from "../../src/core/async";
+import { mapSeries, takingTurns } from "../../src/core/async";
 import { fingerprint, formatBytes } from "../../src/core/bytes";
 import { TabreelError } from "../../src/core/errors";
 import type { ModelCard } from "../../src/models/manifest";
@@ -111,7 +111,7 @@ class HubFile implements SourceFile {
 class Repository {
   private readonly files = new Map<string, HubFile>();
   private revision: string | undefined;
-  private lastLookUp: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = takingTurns();
 
   constructor(
     private readonly name: string,
@@ -119,7 +119,8 @@ class Repository {
   ) {}
 
   file(path: string): HubFile {
-    const file = this.files.get(path) ?? new HubFile(`${this.name}/${path}`, () => this.inTurn(path), this.context);
+    const lookUp = (): Promise<FileFacts> => this.inTurn(() => this.lookUp(path));
+    const file = this.files.get(path) ?? new HubFile(`${this.name}/${path}`, lookUp, this.context);
     this.files.set(path, file);
     return file;
   }
@@ -130,12 +131,6 @@ class Repository {
     const commits = new Set<string | undefined>();
     for (const file of this.files.values()) if (await file.exists()) commits.add((await file.metadata()).commit);
     return commits.size === 1 ? [...commits][0] : undefined;
-  }
-
-  private inTurn(path: string): Promise<FileFacts> {
-    const facts = this.lastLookUp.then(() => this.lookUp(path));
-    this.lastLookUp = Promise.allSettled([facts]);
-    return facts;
   }
 
   private async lookUp(path: string): Promise<FileFacts> {

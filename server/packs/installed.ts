@@ -3,11 +3,11 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { copyFile, link, mkdir, open, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import * as v from "valibot";
-import { CATALOGUE } from "../../src/convert/catalogue";
 import { logged } from "../../src/core/debug-log";
 import { TabreelError } from "../../src/core/errors";
 import type { Bytes } from "../../src/core/tensor";
 import { quote } from "../../src/core/validate";
+import { PUBLISHED_MODELS } from "../../src/models/catalogue";
 import {
   asModel,
   bytesOf,
@@ -18,6 +18,7 @@ import {
   type ModelSummary,
   type Pack,
 } from "../../src/models/manifest";
+import { refuse } from "../../src/request/refuse";
 import { ModelId } from "../../src/request/schema";
 import { APP_FOLDER, hashFile } from "../files";
 import type { Reporter } from "../reporter";
@@ -28,6 +29,12 @@ const FILE_MANAGER_FILES = [".DS_Store", "Thumbs.db", "desktop.ini"];
 
 /** Pack folders by model id. */
 export type Packs = ReadonlyMap<string, string>;
+
+export interface InstalledPack {
+  id: string;
+  folder: string;
+  manifest: Pack;
+}
 
 export function isPack(folder: string): boolean {
   return existsSync(join(folder, "manifest.json"));
@@ -40,7 +47,7 @@ export function assertDisposable(folder: string): void {
     ? readdirSync(folder).filter((name) => !FILE_MANAGER_FILES.includes(name))
     : undefined;
   if (names?.length === 0 || names?.sort().join() === "blobs,manifest.json") return;
-  throw new TabreelError("invalid-request", `${folder} holds something other than a pack, so it was left alone.`);
+  refuse(`${folder} holds something other than a pack, so it was left alone.`);
 }
 
 export function packsIn(folder: string): Packs {
@@ -55,7 +62,7 @@ export function installedPacks(models: string): Packs {
 export function findPack(packs: Packs, id: string): string {
   const folder = packs.get(id);
   if (folder) return folder;
-  const advice = CATALOGUE.has(id) ? `Run: tabreel pull ${id}` : `Installed: ${[...packs.keys()].join(", ")}.`;
+  const advice = PUBLISHED_MODELS.has(id) ? `Run: tabreel pull ${id}` : `Installed: ${[...packs.keys()].join(", ")}.`;
   throw new TabreelError("model-not-found", `there is no model ${quote(id)}. ${advice}`);
 }
 
@@ -86,7 +93,7 @@ export async function readManifest(pack: string): Promise<Manifest> {
 export async function readPacks(
   packs: Packs,
   onBroken: (error: unknown) => void = logged("A pack could not be read"),
-): Promise<{ id: string; folder: string; manifest: Pack }[]> {
+): Promise<InstalledPack[]> {
   const found = [];
   for (const [id, folder] of packs) {
     const manifest = await readPackManifest(folder).catch((error: unknown) => {
@@ -142,4 +149,15 @@ export async function findDamagedBlob(
     reporter.progress(label, (checked += blob.bytes), total);
   }
   return undefined;
+}
+
+/** Throws unless the blobs are intact. `name` is what the error calls the pack. */
+export async function verifyBlobs(
+  { folder, name, advice = "" }: { folder: string; name: string; advice?: string },
+  blobs: BlobRef[],
+  label: string,
+  reporter: Reporter,
+): Promise<void> {
+  const blob = await findDamagedBlob(folder, blobs, label, reporter);
+  if (blob) throw new TabreelError("invalid-pack", `blob ${blob.sha256} of ${name} is missing or damaged.${advice}`);
 }

@@ -2,20 +2,19 @@
 import { existsSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import type { ByteSource, Source, SourceFile } from "../../src/convert/source";
-import { TabreelError } from "../../src/core/errors";
+import { refuseCheckpoint, type ByteSource, type Source, type SourceFile } from "../../src/convert/source";
 
 export function openFile(path: string): ByteSource {
   const size = statSync(path, { throwIfNoEntry: false })?.size;
-  if (size === undefined) throw new TabreelError("invalid-checkpoint", `${path} is missing.`);
+  if (size === undefined) refuseCheckpoint(`${path} is missing.`);
   return {
     name: basename(path),
     size,
     async read(offset, length) {
-      const [file, bytes] = [await open(path), new Uint8Array(length)];
+      const file = await open(path);
+      const bytes = new Uint8Array(length);
       const { bytesRead } = await file.read(bytes, 0, length, offset).finally(() => file.close());
-      if (bytesRead === length) return bytes;
-      throw new TabreelError("invalid-checkpoint", `${basename(path)} shrank while it was being read.`);
+      return bytesRead === length ? bytes : refuseCheckpoint(`${basename(path)} shrank while it was being read.`);
     },
   };
 }

@@ -2,22 +2,15 @@
 import { constants } from "node:fs";
 import { copyFile, writeFile } from "node:fs/promises";
 import { join, posix } from "node:path";
-import { TabreelError } from "../../src/core/errors";
-import { allBlobsOf, bytesOf, type Pack } from "../../src/models/manifest";
+import { allBlobsOf, bytesOf } from "../../src/models/manifest";
 import { blobFiles, LAYOUT_FORMAT, type SiteLayout } from "../../src/models/site-layout";
-import { blobPath, findDamagedBlob, packReader } from "../packs/installed";
+import { blobPath, packReader, verifyBlobs, type InstalledPack } from "../packs/installed";
 import type { Reporter } from "../reporter";
 import { CLOUDFLARE_PAGES } from "./limits";
 import type { SiteFile } from "./site-folder";
 
-export interface SitePack {
-  id: string;
-  folder: string;
-  manifest: Pack;
-}
-
 /** A shared blob stays with the first pack that has it. Nothing if every blob can lie whole in its own pack. */
-export function layoutFor(packs: SitePack[]): SiteLayout | undefined {
+export function layoutFor(packs: InstalledPack[]): SiteLayout | undefined {
   const layout: SiteLayout = { format: LAYOUT_FORMAT, pieceBytes: CLOUDFLARE_PAGES.fileBytes, shared: {} };
   const holders = new Map<string, string>();
   for (const { id, manifest } of packs) {
@@ -33,13 +26,12 @@ export function layoutFor(packs: SitePack[]): SiteLayout | undefined {
 
 /** The blobs that the pack holds itself, which are verified here, and then its manifest. */
 export async function packFiles(
-  { id, folder, manifest }: SitePack,
+  { id, folder, manifest }: InstalledPack,
   layout: SiteLayout | undefined,
   reporter: Reporter,
 ): Promise<SiteFile[]> {
   const blobs = allBlobsOf(manifest).filter(({ sha256 }) => (layout?.shared[sha256] ?? id) === id);
-  const damaged = await findDamagedBlob(folder, blobs, `Verifying ${id}`, reporter);
-  if (damaged) throw new TabreelError("invalid-pack", `blob ${damaged.sha256} of ${id} is missing or damaged.`);
+  await verifyBlobs({ folder, name: id }, blobs, `Verifying ${id}`, reporter);
   let copied = 0;
   const files = blobs.flatMap((blob) =>
     blobFiles(blob, layout).map(({ path, offset, bytes }) => ({

@@ -23,11 +23,8 @@ export interface AttemptContext {
 
 export async function readJob({ store, hardware, pack }: AttemptContext, record: JobRecord): Promise<StageJob> {
   const input = await store.get(record.input);
-  if (!input)
-    throw new TabreelError(
-      "failed",
-      "the job's input has expired, or this worker has another --store than the server.",
-    );
+  const problem = "the job's input has expired, or this worker has another --store than the server.";
+  if (!input) throw new TabreelError("failed", problem);
   return { ...(decodeBundle(input) as Pick<StageJob, "weights" | "task">), hardware, pack, resume: undefined };
 }
 

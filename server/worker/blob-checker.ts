@@ -3,10 +3,9 @@ import { stat } from "node:fs/promises";
 import { basename } from "node:path";
 import { takingTurns } from "../../src/core/async";
 import { logged } from "../../src/core/debug-log";
-import { TabreelError } from "../../src/core/errors";
 import { partsByStage } from "../../src/models/manifest";
 import type { RemoteStage } from "../../src/request/remote";
-import { blobPath, findDamagedBlob, readManifest } from "../packs/installed";
+import { blobPath, readManifest, verifyBlobs } from "../packs/installed";
 import type { Reporter } from "../reporter";
 
 /** It changes when the file is written or replaced. */
@@ -24,17 +23,16 @@ export class BlobChecker {
   constructor(private readonly reporter: Reporter) {}
 
   /** Hashes those of a stage's blobs that are new or have changed, and throws if one is wrong. */
-  check(pack: string, stage: RemoteStage): Promise<void> {
-    return this.inTurn(() => this.checkNow(pack, stage));
+  check(folder: string, stage: RemoteStage): Promise<void> {
+    return this.inTurn(() => this.checkNow(folder, stage));
   }
 
-  private async checkNow(pack: string, stage: RemoteStage): Promise<void> {
-    const model = basename(pack);
-    const blobs = partsByStage(await readManifest(pack))[stage].flatMap((part) => part?.blobs ?? []);
-    const stamps = await Promise.all(blobs.map((blob) => stampOf(blobPath(pack, blob))));
+  private async checkNow(folder: string, stage: RemoteStage): Promise<void> {
+    const name = basename(folder);
+    const blobs = partsByStage(await readManifest(folder))[stage].flatMap((part) => part?.blobs ?? []);
+    const stamps = await Promise.all(blobs.map((blob) => stampOf(blobPath(folder, blob))));
     const unchecked = blobs.filter((_, index) => !this.intact.has(stamps[index]));
-    const damaged = await findDamagedBlob(pack, unchecked, `Verifying the ${stage} stage of ${model}`, this.reporter);
-    if (damaged) throw new TabreelError("invalid-pack", `blob ${damaged.sha256} of ${model} is missing or damaged.`);
+    await verifyBlobs({ folder, name }, unchecked, `Verifying the ${stage} stage of ${name}`, this.reporter);
     for (const stamp of stamps) if (stamp) this.intact.add(stamp);
   }
 }

@@ -19,7 +19,7 @@ import type { Hardware, SelfTestResult } from "./messages";
 /** Nobody's desktop waits for a worker's GPU, but Windows still resets one after two seconds. */
 export const MAX_RUN_SECONDS = 1;
 
-export interface HardwareChoice extends Pick<Hardware, "gpu" | "threads" | "memory"> {
+interface HardwareChoice extends Pick<Hardware, "gpu" | "threads" | "memory"> {
   backend: "auto" | "webgpu" | "native";
   precision: PrecisionChoice;
   kernels?: KernelChoice | undefined;

@@ -50,7 +50,7 @@ const WAN_NEGATIVE_PROMPT =
 
 type Hub = (repository: string) => Source;
 
-interface WanModel extends Pick<ModelCard, "title" | "description" | "sampler" | "attentionRatio"> {
+interface WanModel extends Pick<ModelCard, "sampler" | "attentionRatio"> {
   steps: number;
   guidance: number;
   ditRepository: string;
@@ -60,10 +60,7 @@ interface WanModel extends Pick<ModelCard, "title" | "description" | "sampler" |
   conditioning?: "vace" | "clip";
 }
 
-interface Entry {
-  title: string;
-  recipe(hub: Hub): Recipe | HelperRecipe | Promise<Recipe | HelperRecipe>;
-}
+type MakeRecipe = (hub: Hub) => Recipe | HelperRecipe | Promise<Recipe | HelperRecipe>;
 
 function creditsFor(sources: string[]): ModelCard["credits"] {
   return [...new Set(sources)].map((source) => ({ source, licence: "Apache-2.0" }));
@@ -88,112 +85,9 @@ async function umt5Part(hub: Hub): Promise<PartRecipe> {
   return textPart([hub(UMT5)("umt5-xxl-encoder-Q8_0.gguf")], config, QUANTIZATIONS.int8.text);
 }
 
-/** It takes the tokenizer and the text encoder from Wan 2.1's sources, so that both are stored once. */
-function wan5bEntry(id: PublishedId, ditRepository: string, sampling: Sampling): Entry {
-  return {
-    title: cardOf(id).title,
-    async recipe(hub) {
-      const { dit } = await readTransformerConfigs(hub(ditRepository));
-      const credits = creditsFor([WAN_5B, ditRepository, WAN, UMT5, TINY_VAE]);
-      return {
-        card: { ...cardOf(id), ...wan22Card(sampling, WAN_NEGATIVE_PROMPT), credits },
-        parts: {
-          tokenizer: tokenizerPart(hub(WAN)("tokenizer/tokenizer.json")),
-          ...(await autoencoderParts(hub, WAN_5B, "taew2_2")),
-          dit: ditPart(await weightFiles(hub(ditRepository), "transformer"), dit, QUANTIZATIONS.int8.dit),
-          text: await umt5Part(hub),
-        },
-      };
-    },
-  };
-}
-
-const FLASHHEAD_ENTRY: Entry = {
-  title: cardOf("flashhead").title,
-  async recipe(hub) {
-    const own = await flashHeadParts(hub(FLASHHEAD), "Model_Pro", hub(WAV2VEC2), QUANTIZATIONS.int8.dit);
-    return {
-      card: {
-        ...cardOf("flashhead"),
-        credits: creditsFor([FLASHHEAD, WAV2VEC2, WAN, TINY_VAE]),
-        ...FLASHHEAD_CARD,
-      },
-      parts: { ...(await autoencoderParts(hub)), ...own },
-    };
-  },
-};
-
-function wanEntry(model: WanModel): Entry {
-  return { title: model.title, recipe: (hub) => wanRecipe(model, hub) };
-}
-
-const DISTILLED = {
-  sampler: { kind: "rcm" },
-  steps: 4,
-  guidance: 1,
-  ditRepository: RCM,
-  ditFiles: (source) => [source("rCM_Wan2.1_T2V_1.3B_480p.pt")],
-} satisfies Partial<WanModel>;
-
-const ENTRIES: Record<PublishedId, Entry> = {
-  "wan-1.3b": wanEntry({
-    ...cardOf("wan-1.3b"),
-    ...DISTILLED,
-  }),
-  "wan-1.3b-turbo": wanEntry({
-    ...cardOf("wan-1.3b-turbo"),
-    ...DISTILLED,
-    ditRepository: TURBO,
-    ditFiles: (source) => [source("TurboWan2.1-T2V-1.3B-480P.pth")],
-    sparse: true,
-    // Its authors default to 0.1, and advise this for quality.
-    attentionRatio: 0.15,
-  }),
-  "wan-1.3b-base": wanEntry({
-    ...cardOf("wan-1.3b-base"),
-    sampler: { kind: "unipc", shift: 8, order: 2 },
-    steps: 50,
-    guidance: 6,
-    ditRepository: WAN,
-    ditFiles: (source) => weightFiles(source, "transformer"),
-  }),
-  "wan-1.3b-edit": wanEntry({
-    ...cardOf("wan-1.3b-edit"),
-    ...DISTILLED,
-    conditioning: "vace",
-  }),
-  "wan-1.3b-i2v": wanEntry({
-    ...cardOf("wan-1.3b-i2v"),
-    sampler: { kind: "euler", shift: 5, spacing: "diffusers" },
-    steps: 50,
-    guidance: 6,
-    ditRepository: FUN,
-    ditFiles: (source) => [source("diffusion_pytorch_model.safetensors")],
-    conditioning: "clip",
-  }),
-  "wan-5b": wan5bEntry("wan-5b", FAST_5B, FAST_SAMPLING),
-  "wan-5b-base": wan5bEntry("wan-5b-base", WAN_5B, BASE_SAMPLING),
-  flashhead: FLASHHEAD_ENTRY,
-  rife: { title: cardOf("rife").title, recipe: (hub) => rifeRecipe(hub(RIFE)("RIFEv4.26_0921.zip"), RIFE) },
-  enhancer: {
-    title: cardOf("enhancer").title,
-    recipe: (hub) => enhancerRecipe(hub(ENHANCER), creditsFor([ENHANCER])[0], 8),
-  },
-  upscaler: { title: cardOf("upscaler").title, recipe: bundledUpscalerRecipe },
-};
-
-export const CATALOGUE = new Map(Object.entries(ENTRIES));
-
-export function catalogueEntry(id: string): Entry {
-  const entry = CATALOGUE.get(id);
-  if (entry) return entry;
-  const known = Object.keys(ENTRIES).join(", ");
-  throw new TabreelError("model-not-found", `the catalogue has no ${quote(id)}. It has ${known}.`);
-}
-
 /** Every config comes from Wan's Diffusers repository, because the GGUF and the pickle carry none that is whole. */
-async function wanRecipe(model: WanModel, hub: Hub): Promise<Recipe> {
-  const { title, description, sampler, steps, guidance, ditRepository, conditioning, sparse, attentionRatio } = model;
+async function wanRecipe(hub: Hub, id: PublishedId, model: WanModel): Promise<Recipe> {
+  const { sampler, steps, guidance, ditRepository, conditioning, sparse, attentionRatio } = model;
   const bits = QUANTIZATIONS.int8;
   const wan = hub(WAN);
   const autoencoders = await autoencoderParts(hub);
@@ -201,20 +95,13 @@ async function wanRecipe(model: WanModel, hub: Hub): Promise<Recipe> {
   const dit = { ...(await readConfig(wan("transformer/config.json"), UpstreamDit)), ...(sparse && { sparse }) };
   const clip = conditioning === "clip" ? await readClipConfig(hub(CLIP)) : undefined;
   const everyOtherLayer = { layers: range(dit.layers).filter((layer) => layer % 2 === 0) };
-  const sources = [
-    WAN,
-    ditRepository,
-    UMT5,
-    TINY_VAE,
-    ...(conditioning ? [{ vace: VACE, clip: CLIP }[conditioning]] : []),
-  ];
+  const conditioningSources = conditioning ? [{ vace: VACE, clip: CLIP }[conditioning]] : [];
   return {
     card: {
-      title,
-      description,
+      ...cardOf(id),
       sampler,
       fps: 16,
-      credits: creditsFor(sources),
+      credits: creditsFor([WAN, ditRepository, UMT5, TINY_VAE, ...conditioningSources]),
       defaults: { negativePrompt: WAN_NEGATIVE_PROMPT, size: "832x480", frames: 33, steps, guidance },
       bestAt: { pixels: [640 * 368, 832 * 480], frames: [1, 81] },
       // VACE was trained to repaint grey, and to follow any other pixels under its mask.
@@ -232,4 +119,85 @@ async function wanRecipe(model: WanModel, hub: Hub): Promise<Recipe> {
       text,
     },
   };
+}
+
+/** It takes the tokenizer and the text encoder from Wan 2.1's sources, so that both are stored once. */
+async function wan5bRecipe(hub: Hub, id: PublishedId, ditRepository: string, sampling: Sampling): Promise<Recipe> {
+  const { dit } = await readTransformerConfigs(hub(ditRepository));
+  const credits = creditsFor([WAN_5B, ditRepository, WAN, UMT5, TINY_VAE]);
+  return {
+    card: { ...cardOf(id), ...wan22Card(sampling, WAN_NEGATIVE_PROMPT), credits },
+    parts: {
+      tokenizer: tokenizerPart(hub(WAN)("tokenizer/tokenizer.json")),
+      ...(await autoencoderParts(hub, WAN_5B, "taew2_2")),
+      dit: ditPart(await weightFiles(hub(ditRepository), "transformer"), dit, QUANTIZATIONS.int8.dit),
+      text: await umt5Part(hub),
+    },
+  };
+}
+
+async function flashHeadRecipe(hub: Hub): Promise<Recipe> {
+  const own = await flashHeadParts(hub(FLASHHEAD), "Model_Pro", hub(WAV2VEC2), QUANTIZATIONS.int8.dit);
+  return {
+    card: { ...cardOf("flashhead"), credits: creditsFor([FLASHHEAD, WAV2VEC2, WAN, TINY_VAE]), ...FLASHHEAD_CARD },
+    parts: { ...(await autoencoderParts(hub)), ...own },
+  };
+}
+
+const DISTILLED: WanModel = {
+  sampler: { kind: "rcm" },
+  steps: 4,
+  guidance: 1,
+  ditRepository: RCM,
+  ditFiles: (source) => [source("rCM_Wan2.1_T2V_1.3B_480p.pt")],
+};
+
+const SPARSE: WanModel = {
+  ...DISTILLED,
+  ditRepository: TURBO,
+  ditFiles: (source) => [source("TurboWan2.1-T2V-1.3B-480P.pth")],
+  sparse: true,
+  // Its authors default to 0.1, and advise this for quality.
+  attentionRatio: 0.15,
+};
+
+const BASE: WanModel = {
+  sampler: { kind: "unipc", shift: 8, order: 2 },
+  steps: 50,
+  guidance: 6,
+  ditRepository: WAN,
+  ditFiles: (source) => weightFiles(source, "transformer"),
+};
+
+const IMAGE_TO_VIDEO: WanModel = {
+  sampler: { kind: "euler", shift: 5, spacing: "diffusers" },
+  steps: 50,
+  guidance: 6,
+  ditRepository: FUN,
+  ditFiles: (source) => [source("diffusion_pytorch_model.safetensors")],
+  conditioning: "clip",
+};
+
+const RECIPES: Record<PublishedId, MakeRecipe> = {
+  "wan-1.3b": (hub) => wanRecipe(hub, "wan-1.3b", DISTILLED),
+  "wan-1.3b-turbo": (hub) => wanRecipe(hub, "wan-1.3b-turbo", SPARSE),
+  "wan-1.3b-base": (hub) => wanRecipe(hub, "wan-1.3b-base", BASE),
+  "wan-1.3b-edit": (hub) => wanRecipe(hub, "wan-1.3b-edit", { ...DISTILLED, conditioning: "vace" }),
+  "wan-1.3b-i2v": (hub) => wanRecipe(hub, "wan-1.3b-i2v", IMAGE_TO_VIDEO),
+  "wan-5b": (hub) => wan5bRecipe(hub, "wan-5b", FAST_5B, FAST_SAMPLING),
+  "wan-5b-base": (hub) => wan5bRecipe(hub, "wan-5b-base", WAN_5B, BASE_SAMPLING),
+  flashhead: flashHeadRecipe,
+  rife: (hub) => rifeRecipe(hub(RIFE)("RIFEv4.26_0921.zip"), RIFE),
+  enhancer: (hub) => enhancerRecipe(hub(ENHANCER), creditsFor([ENHANCER])[0], 8),
+  upscaler: bundledUpscalerRecipe,
+};
+
+/** In the order in which the CLI lists them, and prefers them as a base. */
+export const CATALOGUE_IDS = Object.keys(RECIPES) as PublishedId[];
+
+export function catalogueEntry(wanted: string): { recipe: MakeRecipe } {
+  const id = CATALOGUE_IDS.find((known) => known === wanted);
+  if (id) return { recipe: RECIPES[id] };
+  const problem = `the catalogue has no ${quote(wanted)}. It has ${CATALOGUE_IDS.join(", ")}.`;
+  throw new TabreelError("model-not-found", problem);
 }

@@ -1,6 +1,5 @@
 import * as v from "valibot";
 import { mapSeries } from "../core/async";
-import { TabreelError } from "../core/errors";
 import { clipTokens, type ClipConfig, type DitConfig, type VaceConfig } from "../models/configs";
 import type { ModelCard } from "../models/manifest";
 import { refuse } from "../request/refuse";
@@ -21,14 +20,14 @@ import {
   type Quantization,
   type Recipe,
 } from "./recipe";
-import { baseName, readConfig, weightFiles, type Source, type SourceFile } from "./source";
+import { baseName, readConfig, refuseCheckpoint, weightFiles, type Source, type SourceFile } from "./source";
 import {
   UpstreamClip,
   upstreamClipProcessor,
+  UpstreamConditioning,
   UpstreamDit,
   UpstreamScheduler,
   UpstreamStatistics,
-  UpstreamSteering,
   UpstreamText,
   UpstreamVae,
   UpstreamVaeEncoder,
@@ -77,7 +76,7 @@ export async function readTransformerConfigs(
   source: Source,
 ): Promise<{ dit: DitConfig; clip: ClipConfig | undefined; vace: VaceConfig | undefined }> {
   const dit = await withTokenTimesteps(source, await readConfig(source("transformer/config.json"), UpstreamDit));
-  const { image_dim, vace_layers } = await readConfig(source("transformer/config.json"), UpstreamSteering);
+  const { image_dim, vace_layers } = await readConfig(source("transformer/config.json"), UpstreamConditioning);
   const clip = image_dim ? await readClipConfig(source) : undefined;
   return { dit: clip ? withClipInput(dit, clip) : dit, clip, vace: vace_layers && { layers: vace_layers } };
 }
@@ -116,12 +115,8 @@ async function readSampling(
 export async function diffusersRecipe(source: Source, folder: string, quantization: Quantization): Promise<Recipe> {
   if (!(await source("transformer/config.json").exists()))
     refuse(`${folder} is not a Diffusers folder: it has no transformer/config.json.`);
-  if (await source("transformer_2").exists()) {
-    throw new TabreelError(
-      "invalid-checkpoint",
-      `${folder} has two transformers, like Wan 2.2 14B. Tabreel runs Wan 2.1 and Wan 2.2 5B.`,
-    );
-  }
+  if (await source("transformer_2").exists())
+    refuseCheckpoint(`${folder} has two transformers, like Wan 2.2 14B. Tabreel runs Wan 2.1 and Wan 2.2 5B.`);
   const bits = QUANTIZATIONS[quantization];
   const config = <T>(component: string, schema: v.GenericSchema<unknown, T>): Promise<T> =>
     readConfig(source(`${component}/config.json`), schema);

@@ -3,11 +3,12 @@
  * size come from its Git LFS pointer. No request carries a token or needs a preflight.
  */
 import * as v from "valibot";
+import { oncePerKey } from "../core/async";
 import { hexDigest } from "../core/bytes";
 import { TabreelError } from "../core/errors";
 import type { Bytes } from "../core/tensor";
 import { parseJson, validate } from "../core/validate";
-import { download, HttpError, unlessMissing, type DownloadOptions } from "../net/download";
+import { download, downloadWhole, HttpError, unlessMissing, type DownloadOptions } from "../net/download";
 import { baseName, bytesSource, MAX_WHOLE_BYTES, type ByteSource, type Source, type SourceFile } from "./source";
 
 const INIT = { referrerPolicy: "no-referrer", credentials: "omit", cache: "no-store" } as const;
@@ -17,7 +18,7 @@ const Revision = v.object({ sha: v.pipe(v.string(), v.regex(/^[0-9a-f]{40}$/, "m
 type HubOptions = Omit<DownloadOptions, "from" | "to" | "init">;
 
 export class Hub {
-  private readonly resolved = new Map<string, Promise<string | undefined>>();
+  private readonly revisions = oncePerKey<string | undefined>();
 
   /** `endpoint` has no slash at its end. */
   constructor(
@@ -32,12 +33,12 @@ export class Hub {
   /** The commit at which every file of a repository is read. A mirror may not know it, and is then read at `main`. */
   revisionOf(repository: string): Promise<string | undefined> {
     const url = `${this.endpoint}/api/models/${repository}/revision/main`;
-    const parse = (bytes: Bytes): string =>
-      validate(Revision, parseJson(new TextDecoder().decode(bytes), "download-failed", url), "download-failed", url)
-        .sha;
-    const revision = this.resolved.get(repository) ?? this.fetchWhole(url).then(parse, unlessMissing);
-    this.resolved.set(repository, revision);
-    return revision;
+    return this.revisions(repository, async () => {
+      const bytes = await this.fetchWhole(url).catch(unlessMissing);
+      if (!bytes) return undefined;
+      const json = parseJson(new TextDecoder().decode(bytes), "download-failed", url);
+      return validate(Revision, json, "download-failed", url).sha;
+    });
   }
 
   private file(repository: string, path: string): SourceFile {
@@ -69,13 +70,8 @@ export class Hub {
   }
 
   private async fetchWhole(url: string): Promise<Bytes> {
-    const chunks: Bytes[] = [];
-    let loaded = 0;
-    for await (const chunk of download(url, { ...this.options, init: INIT })) {
-      if ((loaded += chunk.length) > MAX_WHOLE_BYTES) throw new TabreelError("download-failed", `${url} is too large.`);
-      chunks.push(chunk);
-    }
-    return new Uint8Array(await new Blob(chunks).arrayBuffer());
+    const file = await downloadWhole(url, { ...this.options, init: INIT }, MAX_WHOLE_BYTES);
+    return new Uint8Array(await file.arrayBuffer());
   }
 
   private async fetchRange(url: string, from: number, length: number): Promise<Bytes> {

@@ -1,10 +1,10 @@
 /** What a user's file holds, told from its tensors and never from its name. */
-import { TabreelError } from "../core/errors";
 import { sizeOf } from "../core/tensor";
 import { quote } from "../core/validate";
 import { DIT_RENAMES, renamed, type Renames } from "../models/wan/weight-names";
 import type { Checkpoint, SourceTensor } from "./formats/checkpoint";
 import { channelsOf, readsClip } from "./inferred-configs";
+import { refuseCheckpoint } from "./source";
 import { NAMINGS } from "./weight-naming";
 
 /** A DiT's or a text encoder's `tensors` have the network's own names. `leftOut` says what else the file holds. */
@@ -70,7 +70,7 @@ function isWan22PictureModel(tensors: Checkpoint): boolean {
 export function identify(checkpoint: Checkpoint, name: string): Identified {
   const refuse = (problem: string): never => {
     const advice = "Tabreel takes a DiT of Wan 2.1 or Wan 2.2 5B, a UMT5 text encoder or a LoRA.";
-    throw new TabreelError("invalid-checkpoint", `${name} ${problem}. ${advice}`);
+    refuseCheckpoint(`${name} ${problem}. ${advice}`);
   };
   const names = [...checkpoint.keys()];
   const holds = (pattern: RegExp): boolean => names.some((tensor) => pattern.test(tensor));

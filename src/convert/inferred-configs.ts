@@ -1,9 +1,9 @@
 /** Some checkpoints come with no config, but their tensors give their shape away. */
-import { TabreelError } from "../core/errors";
 import { sizeOf, type Shape } from "../core/tensor";
 import { validate } from "../core/validate";
 import { DitConfig, RifeConfig, TextConfig, TinyDecoderConfig, type LatentStatistics } from "../models/configs";
 import type { Checkpoint } from "./formats/checkpoint";
+import { refuseCheckpoint } from "./source";
 
 /** No shape shows how a width divides into heads. Every published Wan has this. */
 const WAN_HEAD_DIM = 128;
@@ -51,9 +51,7 @@ export function inferDitConfig(
   source: string,
   base: Pick<DitConfig, "patch" | "textLength" | "eps" | "image" | "tokenTimesteps">,
 ): DitConfig {
-  const refuse = (problem: string): never => {
-    throw new TabreelError("invalid-checkpoint", `${source} ${problem}.`);
-  };
+  const refuse = (problem: string): never => refuseCheckpoint(`${source} ${problem}.`);
   const shapeOf = (name: string): Shape =>
     tensors.get(name)?.shape ?? refuse(`is not a whole Wan DiT: it has no tensor ${name}`);
   const [dim] = shapeOf("patch_embedding.weight");
@@ -82,11 +80,8 @@ export function inferDitConfig(
 
 /** The same for a text encoder, under Transformers' names. */
 export function inferTextConfig(tensors: Checkpoint, source: string, { maxDistance, eps }: TextConfig): TextConfig {
-  const shapeOf = (name: string): Shape => {
-    const shape = tensors.get(name)?.shape;
-    if (shape) return shape;
-    throw new TabreelError("invalid-checkpoint", `${source} is not a whole UMT5 encoder: it has no tensor ${name}.`);
-  };
+  const shapeOf = (name: string): Shape =>
+    tensors.get(name)?.shape ?? refuseCheckpoint(`${source} is not a whole UMT5 encoder: it has no tensor ${name}.`);
   const [vocabulary, dim] = shapeOf("shared.weight");
   const [buckets, heads] = shapeOf("encoder.block.0.layer.0.SelfAttention.relative_attention_bias.weight");
   const config = {

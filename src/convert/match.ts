@@ -1,18 +1,14 @@
-import { TabreelError } from "../core/errors";
 import { sizeOf, type Shape } from "../core/tensor";
 import { quote } from "../core/validate";
 import type { WeightUse } from "../engine/graph/graph";
 import { renamed } from "../models/wan/weight-names";
 import { sourceBytes, type Checkpoint, type SourceTensor, type SourceType } from "./formats/checkpoint";
+import { refuseCheckpoint } from "./source";
 import type { WeightNaming } from "./weight-naming";
 
 export interface Match {
   use: WeightUse;
   source: SourceTensor & { type: SourceType };
-}
-
-function refuse(detail: string): never {
-  throw new TabreelError("invalid-checkpoint", detail);
 }
 
 /** Axes of length one do not count, and a convolution's kernel may be flattened into a matrix's rows. */
@@ -44,14 +40,17 @@ export function matchWeights(
 ): Match[] {
   const unclaimed = new Map([...checkpoint].map(([name, tensor]) => [renamed(name, naming.renames ?? []), tensor]));
   const matches = uses.map((use) => {
-    const tensor = unclaimed.get(use.name) ?? refuse(`the ${network}'s checkpoint has no tensor ${use.name}.`);
+    const tensor =
+      unclaimed.get(use.name) ?? refuseCheckpoint(`the ${network}'s checkpoint has no tensor ${use.name}.`);
     unclaimed.delete(use.name);
     return fit(use, tensor, naming.extraRows?.test(use.name) ?? false);
   });
   const unexplained = [...unclaimed.keys()].filter((name) => !naming.ignored.test(name));
   if (unexplained.length > 0) {
     const others = unexplained.length > 1 ? ` and ${unexplained.length - 1} more` : "";
-    refuse(`the ${network}'s checkpoint holds ${quote(unexplained[0])}${others}, which this network has no place for.`);
+    refuseCheckpoint(
+      `the ${network}'s checkpoint holds ${quote(unexplained[0])}${others}, which this network has no place for.`,
+    );
   }
   return matches;
 }

@@ -8,16 +8,13 @@ import { refuse } from "../request/refuse";
 import { schemasOf, type OptionValues } from "../request/schema";
 
 export const SAMPLING_FIELDS = ["sampler", "steps", "guidance", "shift"] as const;
+const Choices = v.partial(v.object(schemasOf(SAMPLING_FIELDS)));
 /** One that is not given is the base's. */
 export type SamplingChoices = OptionValues<(typeof SAMPLING_FIELDS)[number]>;
 
 /** Gives only those fields. */
 export function checkSamplingChoices(given: SamplingChoices): SamplingChoices {
-  return validate(
-    v.partial(v.object(schemasOf(SAMPLING_FIELDS))),
-    pickFields(given, SAMPLING_FIELDS),
-    "invalid-request",
-  );
+  return validate(Choices, pickFields(given, SAMPLING_FIELDS), "invalid-request");
 }
 
 export function withSampling(card: ModelCard, choices: SamplingChoices): ModelCard {

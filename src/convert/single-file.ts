@@ -1,11 +1,11 @@
 /** A pack from one file, a DiT or a text encoder, with every other part from a base model. */
-import { TabreelError } from "../core/errors";
 import type { Bits } from "../core/quantization";
 import type { DitConfig, TextConfig } from "../models/configs";
 import { takes } from "../models/families";
 import { manifestText, partsOf, type Contents, type Manifest, type ModelCard } from "../models/manifest";
 import { textWeights } from "../models/umt5/graph";
 import { ditWeights } from "../models/wan/graph";
+import { refuse } from "../request/refuse";
 import { DEFAULT_ATTENTION_RATIO } from "../request/schema";
 import { openCheckpoint } from "./formats";
 import { identify, type Identified } from "./identify";
@@ -20,7 +20,7 @@ import {
   type StoredPart,
 } from "./recipe";
 import { withSampling, type SamplingChoices } from "./sampling-choices";
-import { baseName, type SourceFile } from "./source";
+import { baseName, refuseCheckpoint, type SourceFile } from "./source";
 import { NAMINGS } from "./weight-naming";
 
 /** A model's recipe, and the two networks that a file can take the place of. */
@@ -41,27 +41,24 @@ export async function openSingleFile(file: SourceFile): Promise<SingleFile> {
   const name = baseName(file.name);
   const found = identify(await openCheckpoint([await file.open()]), name);
   if (found.kind !== "lora") return { ...found, file, name };
-  throw new TabreelError("invalid-checkpoint", `${name} is a LoRA, not a whole model. Give it to a request as a LoRA.`);
+  refuseCheckpoint(`${name} is a LoRA, not a whole model. Give it to a request as a LoRA.`);
 }
 
 export function refuseWithoutText({ title }: Pick<ModelCard, "title">): never {
-  throw new TabreelError(
-    "invalid-request",
-    `${title} is driven by audio and has no text encoder, so it cannot be a base.`,
-  );
+  refuse(`${title} is driven by audio and has no text encoder, so it cannot be a base.`);
 }
 
-/** `bring` puts a part's blobs where the new pack's are. */
-export function baseFromPack(manifest: Manifest, bring: (part: Contents) => Promise<void>): BaseModel {
+/** `copyBlobs` puts a part's blobs where the new pack's are. */
+export function baseFromPack(manifest: Manifest, copyBlobs: (part: Contents) => Promise<void>): BaseModel {
   if (!takes(manifest, "prompt")) refuseWithoutText(manifest);
   const { parts: _, ...card } = JSON.parse(manifestText(manifest)) as ModelCard & { parts: unknown };
-  const stored = (part: Contents): StoredPart => ({ adopt: () => bring(part).then(() => part) });
+  const stored = (part: Contents): StoredPart => ({ adopt: () => copyBlobs(part).then(() => part) });
   const parts = Object.fromEntries(partsOf(manifest).map(([name, part]) => [name, stored(part)]));
   return { card, parts, dit: manifest.parts.dit, text: manifest.parts.text };
 }
 
 function refuseBase({ name }: SingleFile, ours: string, { card }: BaseModel, theirs: string): never {
-  throw new TabreelError("invalid-checkpoint", `${name} ${ours}, but ${card.title} has ${theirs}. Use another base.`);
+  refuseCheckpoint(`${name} ${ours}, but ${card.title} has ${theirs}. Use another base.`);
 }
 
 function plannedPart(label: string, { file }: SingleFile, plan: PartPlan): PartRecipe {

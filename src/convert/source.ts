@@ -31,6 +31,10 @@ export interface SourceFile {
 
 export type Source = (path: string) => SourceFile;
 
+export function refuseCheckpoint(detail: string): never {
+  throw new TabreelError("invalid-checkpoint", detail);
+}
+
 export function baseName(path: string): string {
   return path.replace(/^.*[\\/]/, "");
 }
@@ -64,15 +68,11 @@ export function blobFile(file: Blob, name: string): SourceFile {
 }
 
 export function refuseHash({ name }: ByteSource): never {
-  throw new TabreelError(
-    "invalid-checkpoint",
-    `${name} arrived with the wrong SHA-256, so none of it was kept. Try again.`,
-  );
+  refuseCheckpoint(`${name} arrived with the wrong SHA-256, so none of it was kept. Try again.`);
 }
 
 export async function readWhole(source: ByteSource): Promise<Bytes> {
-  if (source.size > MAX_WHOLE_BYTES)
-    throw new TabreelError("invalid-checkpoint", `${source.name} is over ${formatBytes(MAX_WHOLE_BYTES)}.`);
+  if (source.size > MAX_WHOLE_BYTES) refuseCheckpoint(`${source.name} is over ${formatBytes(MAX_WHOLE_BYTES)}.`);
   const bytes = await source.read(0, source.size);
   return source.sha256 === undefined || source.sha256 === (await sha256(bytes)) ? bytes : refuseHash(source);
 }
@@ -109,5 +109,5 @@ export async function weightFilesNamed(source: Source, folder: string, stems: st
     return [...shards].sort().map((shard) => source(folder + shard));
   }
   const { name } = source(names[0]);
-  throw new TabreelError("invalid-checkpoint", `${name} is missing, and so is an index of its shards.`);
+  refuseCheckpoint(`${name} is missing, and so is an index of its shards.`);
 }

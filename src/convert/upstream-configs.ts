@@ -106,7 +106,7 @@ export const UpstreamDit = translate(
 );
 
 /** What a transformer's config says of its other inputs. */
-export const UpstreamSteering = v.object({
+export const UpstreamConditioning = v.object({
   image_dim: v.nullish(v.number()),
   vace_layers: v.optional(VaceConfig.entries.layers),
 });

@@ -1,7 +1,6 @@
 /** The upscaler's weights, from the JSON that WebSR keeps for the uniforms of its shaders. */
 import * as v from "valibot";
 import { fingerprint } from "../core/bytes";
-import { TabreelError } from "../core/errors";
 import { range, sizeOf } from "../core/tensor";
 import { Finite, validate } from "../core/validate";
 import { cardOf } from "../models/catalogue";
@@ -9,7 +8,7 @@ import type { UpscalerConfig } from "../models/configs";
 import { upscalerWeights } from "../models/upscaler/graph";
 import { CheckpointFile, type Checkpoint } from "./formats/checkpoint";
 import { planNetwork, type HelperRecipe, type PartRecipe } from "./recipe";
-import { blobFile, bytesSource, readJson, type SourceFile } from "./source";
+import { blobFile, bytesSource, readJson, refuseCheckpoint, type SourceFile } from "./source";
 
 const NETWORK = "anime4k/cnn-2x-l";
 const CONFIG: UpscalerConfig = { width: 8, layers: 7 };
@@ -54,21 +53,12 @@ function checkpointOf(shaders: Record<string, Shader | undefined>, fileName: str
     const parts = shaderNames(layer, outputs).map((shader) => {
       const found = shaders[shader];
       if (found?.weights.length === count && found.bias.length === LANES) return found;
-      throw new TabreelError(
-        "invalid-checkpoint",
-        `${fileName} has no layer ${shader} of ${count} weights and a bias.`,
-      );
+      return refuseCheckpoint(`${fileName} has no layer ${shader} of ${count} weights and a bias.`);
     });
-    add(
-      name,
-      shape,
-      parts.flatMap((part) => kernelOf(part, inputs, side)),
-    );
-    add(
-      `${layer}.bias`,
-      [outputs],
-      parts.flatMap(({ bias }) => bias),
-    );
+    const kernels = parts.flatMap((part) => kernelOf(part, inputs, side));
+    const biases = parts.flatMap(({ bias }) => bias);
+    add(name, shape, kernels);
+    add(`${layer}.bias`, [outputs], biases);
   }
   return checkpoint;
 }

@@ -1,9 +1,9 @@
 /** `generate --batch`. */
-import { createHash } from "node:crypto";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as v from "valibot";
 import { mapSeries, oncePerKey } from "../../../src/core/async";
+import { fingerprint } from "../../../src/core/bytes";
 import { logError } from "../../../src/core/debug-log";
 import { TabreelError, toTabreelError } from "../../../src/core/errors";
 import { quote } from "../../../src/core/validate";
@@ -16,10 +16,9 @@ import { mapFiles } from "../../../src/request/files";
 import { withoutDeviceOptions } from "../../../src/request/options";
 import { refuse } from "../../../src/request/refuse";
 import { ModelId, parseRequest, randomSeed, type AnyRequest } from "../../../src/request/schema";
-import { hashFile } from "../../files";
 import type { Reporter } from "../../reporter";
 import type { HeadlessApp } from "../headless";
-import { isFound, isUrl, type InputFiles } from "../input-files";
+import { fileHasher, isUrl } from "../input-files";
 import type { JobLog } from "../job-log";
 import type { JobSetup } from "../job-setup";
 import { Output, writeWhole, type WriteFile } from "../output";
@@ -32,20 +31,13 @@ const LONG_BATCH = 20;
 /** The browser has nothing to add about these, so rows that differ only in them are checked there as one. */
 const CHECKED_ALREADY = { prompt: "", steps: undefined, guidance: undefined, shift: undefined };
 
-export interface BatchOrder {
+interface BatchOptions {
   file: string;
   encoding: string | undefined;
   out: string | undefined;
   defaults: Partial<AnyRequest>;
   dryRun: boolean;
   json: boolean;
-}
-
-interface Tools {
-  setup: JobSetup;
-  inputs: InputFiles;
-  jobLog: JobLog;
-  reporter: Reporter;
 }
 
 interface Entry extends BatchJob {
@@ -57,6 +49,12 @@ interface Entry extends BatchJob {
   ranOn?: JobLog["ranOn"];
 }
 
+/** One that is missing or damaged is empty. */
+function readLedger(path: string): Map<string, string> {
+  const parsed = existsSync(path) ? v.safeParse(Ledger, readFileSync(path, "utf8")) : undefined;
+  return new Map(parsed?.success ? Object.entries(parsed.output) : []);
+}
+
 function progressOf(label: string, reporter: Reporter): (done: number, total: number) => void {
   return (done, total) => {
     reporter.signal.throwIfAborted();
@@ -65,9 +63,9 @@ function progressOf(label: string, reporter: Reporter): (done: number, total: nu
 }
 
 /** Checks all that needs no browser. */
-async function readEntries(order: BatchOrder, output: Output | undefined, tools: Tools): Promise<Entry[]> {
-  const { file, encoding, defaults } = order;
-  const { setup, inputs, reporter } = tools;
+async function readEntries(options: BatchOptions, output: Output | undefined, setup: JobSetup): Promise<Entry[]> {
+  const { file, encoding, defaults } = options;
+  const { inputs, reporter } = setup;
   const stats = statSync(file, { throwIfNoEntry: false });
   if (!stats?.isFile()) refuse(`--batch must be a file; got ${quote(file)}.`);
   checkBatchSize(stats.size);
@@ -83,8 +81,7 @@ async function readEntries(order: BatchOrder, output: Output | undefined, tools:
 
   const modelOf = ({ model = "starter" }: AnyRequest): string =>
     model === defaults.model || v.is(ModelId, model) ? model : resolve(dirname(file), model);
-  const hashed = oncePerKey<string>();
-  const hashOf = (path: string): Promise<string> => hashed(path, () => hashFile(path));
+  const toHashes = fileHasher();
   async function entryOf(job: BatchJob): Promise<Entry> {
     output?.checkName(job.name);
     const { id: model, manifest } = await setup.locate(modelOf(job.request));
@@ -92,9 +89,7 @@ async function readEntries(order: BatchOrder, output: Output | undefined, tools:
     checkRequest(request, manifest);
     if (request.enhance) checkIdea({ idea: request.prompt, seed: 0 });
     const found = await inputs.find({ ...job.request, model }, dirname(file));
-    const contents = await mapFiles(found, (source) => (isFound(source) ? mapSeries(source.paths, hashOf) : source));
-    const madeFrom = JSON.stringify([job.id, withoutDeviceOptions(contents)]);
-    const digest = createHash("sha256").update(madeFrom).digest("hex");
+    const digest = await fingerprint([job.id, withoutDeviceOptions(await mapFiles(found, toHashes))]);
     return { ...job, request: { ...found, seed: request.seed ?? randomSeed() }, digest, status: "waiting" };
   }
   const entries = await problems.map(batch.jobs, entryOf, progressOf("Checking the rows", reporter));
@@ -103,7 +98,7 @@ async function readEntries(order: BatchOrder, output: Output | undefined, tools:
 }
 
 /** Reads the jobs' files, and asks whether the browser can write their clips. */
-async function checkInBrowser(entries: Entry[], app: HeadlessApp, { setup, reporter }: Tools): Promise<void> {
+async function checkInBrowser(entries: Entry[], app: HeadlessApp, setup: JobSetup): Promise<void> {
   const problems = new Problems();
   const checked = oncePerKey<unknown>();
   function check(entry: Entry): Promise<unknown> {
@@ -112,16 +107,17 @@ async function checkInBrowser(entries: Entry[], app: HeadlessApp, { setup, repor
       app.outline(await app.attach(request), "mp4"),
     );
   }
-  await problems.map(entries, check, progressOf("Checking the jobs", reporter));
+  await problems.map(entries, check, progressOf("Checking the jobs", setup.reporter));
   problems.throwIfAny();
 }
 
 async function makeAll(
   entries: Entry[],
   app: HeadlessApp,
-  { setup, reporter }: Tools,
+  setup: JobSetup,
   keep: (entry: Entry, clip: WriteFile) => Promise<void>,
 ): Promise<void> {
+  const { reporter } = setup;
   const fail = (entry: Entry, error: unknown): void => {
     reporter.signal.throwIfAborted();
     Object.assign(entry, { status: "failed", error: toTabreelError(error).message });
@@ -148,19 +144,17 @@ async function makeAll(
   }
 }
 
-export async function runBatch(order: BatchOrder, tools: Tools): Promise<void> {
-  const { out, dryRun, json } = order;
-  const { setup, jobLog, reporter } = tools;
+export async function runBatch(options: BatchOptions, setup: JobSetup): Promise<void> {
+  const { out, dryRun, json } = options;
+  const { log, reporter } = setup;
   if (out === undefined && !dryRun) refuse("--out is missing. Give a folder for the clips.");
   const output = out === undefined ? undefined : new Output(out);
   if (output?.format === "mp4") refuse(`with --batch, --out must be a folder; got ${quote(out ?? "")}.`);
   output?.checkName(LEDGER);
   const pathOf = (name: string): string => (out === undefined ? name : join(resolve(out), name));
-  const entries = await readEntries(order, output, tools);
+  const entries = await readEntries(options, output, setup);
 
-  const recorded =
-    out !== undefined && existsSync(pathOf(LEDGER)) && v.safeParse(Ledger, readFileSync(pathOf(LEDGER), "utf8"));
-  const ledger = new Map(Object.entries(recorded && recorded.success ? recorded.output : {}));
+  const ledger = output ? readLedger(pathOf(LEDGER)) : new Map<string, string>();
   for (const entry of entries)
     if (ledger.get(entry.name) === entry.digest && existsSync(pathOf(entry.name))) entry.status = "skipped";
   const waiting = entries.filter(({ status }) => status === "waiting");
@@ -170,14 +164,14 @@ export async function runBatch(order: BatchOrder, tools: Tools): Promise<void> {
   async function keep(entry: Entry, clip: WriteFile): Promise<void> {
     await writeWhole(pathOf(entry.name), clip);
     await writeWhole(pathOf(LEDGER), JSON.stringify(Object.fromEntries(ledger.set(entry.name, entry.digest)), null, 2));
-    Object.assign(entry, { status: "made", ranOn: jobLog.ranOn });
+    Object.assign(entry, { status: "made", ranOn: log.ranOn });
     if (!json) console.log(pathOf(entry.name));
   }
 
   if (waiting.length > 0) {
-    await setup.inBrowser(jobLog, async (app) => {
-      await checkInBrowser(waiting, app, tools);
-      if (!dryRun) await makeAll(waiting, app, tools, keep);
+    await setup.inBrowser(async (app) => {
+      await checkInBrowser(waiting, app, setup);
+      if (!dryRun) await makeAll(waiting, app, setup, keep);
     });
   }
   const jobs = entries.map(({ line, name, request: { prompt }, status, error, ranOn }) => ({
@@ -192,9 +186,6 @@ export async function runBatch(order: BatchOrder, tools: Tools): Promise<void> {
   else if (dryRun)
     console.log(jobs.map(({ out, status }) => (status === "skipped" ? `${out} (finished)` : out)).join("\n"));
   const failures = jobs.filter(({ status }) => status === "failed").length;
-  if (failures > 0)
-    throw new TabreelError(
-      "failed",
-      `${failures} of ${jobs.length} jobs failed. The same command tries only those again.`,
-    );
+  const advice = "The same command tries only those again.";
+  if (failures > 0) throw new TabreelError("failed", `${failures} of ${jobs.length} jobs failed. ${advice}`);
 }

@@ -16,16 +16,12 @@ import { checkSamplingChoices, SAMPLING_FIELDS, type SamplingChoices } from "../
 import { openSingleFile, singleFileRecipe, type SingleFileOptions } from "../../../src/convert/single-file";
 import { PIPELINE_FILE } from "../../../src/convert/wan22";
 import { upscalerRecipe } from "../../../src/convert/websr";
-import { assertWritable, homeFolder, replaceFolder, withScratchFolder } from "../../files";
+import { assertWritable, homeFolder, isFile, replaceFolder, withScratchFolder } from "../../files";
 import { defaultBase, openBaseModel } from "../../packs/base-model";
 import { assertDisposable, findModel, installedPacks, isPack } from "../../packs/installed";
 import { localFile, localFolder } from "../../packs/local-source";
 import { buildPack } from "../../packs/write-pack";
 import type { Reporter } from "../../reporter";
-
-export function isFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
-}
 
 function recipeFor(source: string, quantization: Quantization): Promise<Recipe | HelperRecipe> | HelperRecipe {
   if (isFile(source)) {
@@ -54,13 +50,8 @@ async function writePack(
   });
 }
 
-export async function convert(
-  source: string,
-  out: string,
-  quantization: Quantization,
-  reporter: Reporter,
-): Promise<void> {
-  await writePack(out, reporter, async () => recipeFor(source, quantization));
+export function convert(source: string, out: string, quantization: Quantization, reporter: Reporter): Promise<void> {
+  return writePack(out, reporter, async () => recipeFor(source, quantization));
 }
 
 export interface ConvertFlags extends SamplingChoices {
@@ -77,10 +68,9 @@ async function convertFile(
   reporter: Reporter,
 ): Promise<void> {
   const single = await openSingleFile(localFile(source));
+  const note = (message: string): void => reporter.say(`Note: ${message}`);
   await writePack(flags.out, reporter, async (pack) =>
-    singleFileRecipe(single, await openBaseModel(flags, pack, reporter), flags, (note) =>
-      reporter.say(`Note: ${note}`),
-    ),
+    singleFileRecipe(single, await openBaseModel(flags, pack, reporter), flags, note),
   );
 }
 
@@ -92,10 +82,8 @@ export async function convertCommand(source: string, flags: ConvertFlags, report
     return convert(source, out, quantize, reporter);
   }
   if (!isFile(source)) {
-    const problem = existsSync(source)
-      ? "is a folder, and --base goes with one DiT file or text encoder"
-      : "does not exist";
-    refuse(`${source} ${problem}.`);
+    if (!existsSync(source)) refuse(`${source} does not exist.`);
+    refuse(`${source} is a folder, and --base goes with one DiT file or text encoder.`);
   }
   checkSamplingChoices(flags);
   await convertFile(source, { ...flags, base }, reporter);

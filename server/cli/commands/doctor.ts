@@ -1,9 +1,10 @@
 import { existsSync, statfsSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { formatBytes } from "../../../src/core/bytes";
 import { TabreelError } from "../../../src/core/errors";
 import { quote } from "../../../src/core/validate";
 import { refuse } from "../../../src/request/refuse";
+import { existingAncestor } from "../../files";
 import { installedPacks } from "../../packs/installed";
 import { printable, type Reporter } from "../../reporter";
 import { FILE_LIST } from "../../site/site-folder";
@@ -25,8 +26,7 @@ interface Checks {
 
 /** The folder may not have been made yet. */
 function freeBytesAt(folder: string): number {
-  if (!existsSync(folder) && dirname(folder) !== folder) return freeBytesAt(dirname(folder));
-  const { bavail, bsize } = statfsSync(folder);
+  const { bavail, bsize } = statfsSync(existingAncestor(folder));
   return bavail * bsize;
 }
 

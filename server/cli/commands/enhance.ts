@@ -1,7 +1,6 @@
 import { checkIdea } from "../../../src/request/enhancement";
 import { parseRequest, randomSeed, type GenerateRequest } from "../../../src/request/schema";
 import { printable, type Reporter } from "../../reporter";
-import { JobLog } from "../job-log";
 import { JobSetup, type SetupFlags } from "../job-setup";
 
 export type EnhanceFlags = SetupFlags & Pick<GenerateRequest, "seed" | "backend"> & { json?: boolean };
@@ -12,6 +11,6 @@ export async function enhance(idea: string, flags: EnhanceFlags, reporter: Repor
   const setup = new JobSetup(flags, reporter);
   const prompt = setup.hasEndpoint
     ? (await setup.enhancedAtEndpoint({ prompt: idea, seed, enhance: true })).prompt
-    : await setup.inBrowser(new JobLog(reporter), (app) => app.enhance(idea, { seed, backend }));
+    : await setup.inBrowser((app) => app.enhance(idea, { seed, backend }));
   console.log(flags.json ? JSON.stringify({ prompt, originalPrompt: idea, seed }) : printable(prompt));
 }

@@ -16,11 +16,10 @@ import { assertWritable } from "../../files";
 import type { Reporter } from "../../reporter";
 import { readFilmFile } from "../film-file";
 import type { HeadlessApp } from "../headless";
-import { InputFiles, isFound } from "../input-files";
-import { JobLog } from "../job-log";
+import { isFound } from "../input-files";
 import { JobSetup, type SetupFlags } from "../job-setup";
 import { Output, writeWhole } from "../output";
-import { ShotFolder, type Take } from "../shot-folder";
+import { ShotFolder, type ShotClip } from "../shot-folder";
 
 type DeviceFlags = OptionValues<"backend" | "precision" | "kernels" | "memory">;
 
@@ -31,10 +30,10 @@ export interface FilmFlags extends SetupFlags, DeviceFlags {
   json?: boolean;
 }
 
-interface Order {
+interface PreparedFilm {
   /** With its files found, and each shot's model and seed filled in. */
   film: Film;
-  takes: (Take | undefined)[];
+  clips: (ShotClip | undefined)[];
   folder: ShotFolder;
   output: Output<"mp4" | "webm" | "gif"> | undefined;
 }
@@ -57,16 +56,10 @@ function locateModels(film: Film, home: string, setup: JobSetup): Promise<{ shot
 }
 
 /** Refuses all that can be refused before the browser starts. */
-async function readOrder(
-  file: string,
-  flags: FilmFlags,
-  setup: JobSetup,
-  inputs: InputFiles,
-  reporter: Reporter,
-): Promise<Order> {
+async function prepareFilm(file: string, flags: FilmFlags, setup: JobSetup): Promise<PreparedFilm> {
   const device = pickFields(flags, fieldsFor("device"));
   parseRequest({ prompt: "", ...device });
-  const given = await readFilmFile(file, reporter);
+  const given = await readFilmFile(file, setup.reporter);
   if (flags.out === undefined && !flags.dryRun)
     refuse("--out is missing. Give a .mp4, .webm or .gif file, or a folder.");
   const output = flags.out === undefined ? undefined : new Output(flags.out, ["mp4", "webm", "gif"]);
@@ -74,23 +67,23 @@ async function readOrder(
   const located = await locateModels(given, home, setup);
   const named = { ...given, model: undefined, shots: located.map(({ shot }) => shot) };
   const found = await mapFilmFiles(named, async (source, field) => {
-    const value = await inputs.findOne(source, field, home);
+    const value = await setup.inputs.findOne(source, field, home);
     if (output && isFound(value) && value.paths.includes(output.path))
       refuse(`${field} is the file that --out would replace.`);
     return value;
   });
 
   const folder = new ShotFolder(resolve(flags.shots ?? join(home, `${name}.shots`)));
-  const takes = await folder.takesFor(
+  const clips = await folder.takesFor(
     found,
     located.map(({ manifest }) => manifest),
   );
-  const unmade = takes.find((take) => take && !existsSync(take.path));
+  const unmade = clips.find((clip) => clip && !existsSync(clip.path));
   if (unmade && !flags.dryRun) assertWritable(unmade.path, "--shots");
   const shots = found.shots.map((shot, index) =>
-    takes[index] ? { ...device, ...shot, seed: takes[index].seed } : shot,
+    clips[index] ? { ...device, ...shot, seed: clips[index].seed } : shot,
   );
-  return { film: { ...found, shots, format: output?.format ?? given.format }, takes, folder, output };
+  return { film: { ...found, shots, format: output?.format ?? given.format }, clips, folder, output };
 }
 
 function captionsPath({ path, format }: Output<string>): string {
@@ -98,14 +91,14 @@ function captionsPath({ path, format }: Output<string>): string {
 }
 
 /** Gives what was, or in a dry run would be, made. */
-async function produce(
-  { film, takes, folder, output }: Order,
+async function makeFilm(
+  { film, clips, folder, output }: PreparedFilm,
   app: HeadlessApp,
   { backend, memory, dryRun }: FilmFlags,
   setup: JobSetup,
-  reporter: Reporter,
 ): Promise<FilmOutline> {
-  const made = takes.map((take) => (take && existsSync(take.path) ? take.path : undefined));
+  const { reporter } = setup;
+  const made = clips.map((clip) => (clip && existsSync(clip.path) ? clip.path : undefined));
   const options = { made, backend, memory };
   const unenhanced = film.shots.map((shot) => (setup.hasEndpoint && shot.enhance ? { ...shot, enhance: false } : shot));
   const outline = await app.outlineFilm({ ...film, shots: unenhanced }, options);
@@ -123,11 +116,11 @@ async function produce(
       ? setup.enhancedAtEndpoint({ ...shot, prompt, seed })
       : unenhanced[index];
   });
-  const { files, captions } = await app.makeFilm({ ...film, shots }, options, async (index, clip) => {
-    const take = takes[index];
-    if (!take) return;
-    await writeWhole(take.path, clip);
-    reporter.say(`Shot ${index + 1}, seed ${take.seed}: ${take.path}`);
+  const { files, captions } = await app.makeFilm({ ...film, shots }, options, async (index, write) => {
+    const clip = clips[index];
+    if (!clip) return;
+    await writeWhole(clip.path, write);
+    reporter.say(`Shot ${index + 1}, seed ${clip.seed}: ${clip.path}`);
   });
   reporter.signal.throwIfAborted();
   await output.write(files);
@@ -137,30 +130,26 @@ async function produce(
 
 export async function film(file: string, flags: FilmFlags, reporter: Reporter): Promise<void> {
   const setup = new JobSetup(flags, reporter);
-  const inputs = new InputFiles(reporter.signal);
-  const jobLog = new JobLog(reporter);
   try {
-    const order = await readOrder(file, flags, setup, inputs, reporter);
-    const { missing, notices, ...measures } = await setup.inBrowser(jobLog, (app) =>
-      produce(order, app, flags, setup, reporter),
-    );
-    const { output, takes } = order;
-    const captions = output && order.film.captions === "vtt" ? captionsPath(output) : undefined;
-    const shots = takes.map((take, index) => {
+    const prepared = await prepareFilm(file, flags, setup);
+    const { missing, notices, ...measures } = await setup.inBrowser((app) => makeFilm(prepared, app, flags, setup));
+    const { output, clips } = prepared;
+    const captions = output && prepared.film.captions === "vtt" ? captionsPath(output) : undefined;
+    const shots = clips.map((clip, index) => {
       const status = missing.includes(index) ? (flags.dryRun ? "waiting" : "made") : "skipped";
-      return take ? { status, seed: take.seed, clip: take.path } : { status: "given" };
+      return clip ? { status, seed: clip.seed, clip: clip.path } : { status: "given" };
     });
     const report = {
       out: output?.path,
       captions,
       ...measures,
       shots,
-      notices: flags.dryRun ? notices : jobLog.notices,
+      notices: flags.dryRun ? notices : setup.log.notices,
     };
     if (flags.json) console.log(JSON.stringify(report));
     else if (flags.dryRun) for (const { message } of notices) reporter.say(`Note: ${message}`);
     else console.log([output?.path, ...(captions ? [captions] : [])].join("\n"));
   } finally {
-    await inputs.close();
+    await setup.close();
   }
 }

@@ -8,15 +8,13 @@ import { checkFields, checkRequest } from "../../../src/pipeline/plan/check-requ
 import { INPUT_FIELDS } from "../../../src/request/options";
 import { refuse } from "../../../src/request/refuse";
 import { parseRequest, randomSeed } from "../../../src/request/schema";
+import { isFile } from "../../files";
 import { installedPacks, readManifest } from "../../packs/installed";
 import type { Reporter } from "../../reporter";
-import { InputFiles } from "../input-files";
-import { JobLog } from "../job-log";
 import { JobSetup, type SetupFlags } from "../job-setup";
 import { logSink, visdomSink } from "../metric-sinks";
 import { Output } from "../output";
 import { requestOf } from "../request-flags";
-import { isFile } from "./convert";
 
 /** It also has the request's flags. */
 export interface GenerateFlags extends SetupFlags {
@@ -61,18 +59,13 @@ async function dryRun(
 }
 
 /** `run` tells one job's metrics from another's. */
-function addSinks(jobLog: JobLog, { log, visdom }: GenerateFlags, run: string, reporter: Reporter): void {
-  if (visdom !== undefined) jobLog.sinks.push(visdomSink(visdom, run, reporter));
-  if (log !== undefined) jobLog.sinks.push(logSink(log, run, reporter));
+function addSinks(flags: GenerateFlags, run: string, { log, reporter }: JobSetup): void {
+  if (flags.visdom !== undefined) log.sinks.push(visdomSink(flags.visdom, run, reporter));
+  if (flags.log !== undefined) log.sinks.push(logSink(flags.log, run, reporter));
 }
 
-async function generateOne(
-  flags: GenerateFlags,
-  setup: JobSetup,
-  inputs: InputFiles,
-  jobLog: JobLog,
-  reporter: Reporter,
-): Promise<void> {
+async function generateOne(flags: GenerateFlags, setup: JobSetup): Promise<void> {
+  const { reporter } = setup;
   const { model, models, out, dryRun: planOnly, json } = flags;
   const fields = requestOf(flags);
   const installed = installedPacks(models).get(model);
@@ -98,16 +91,16 @@ async function generateOne(
     : planJob(parseRequest(named), manifest, { format, previews: false, remote: setup.remote });
   const early = job && summarizePlan(job, job.blobs);
   if (early) output?.checkRoomFor(early.frames);
-  const found = await inputs.find(named);
+  const found = await setup.inputs.find(named);
   const unenhanced = { ...found, ...(setup.hasEndpoint && { enhance: false }) };
   const measure = (): Promise<DevicePlan> =>
-    setup.inBrowser(jobLog, async (app) => app.plan(await app.attach(unenhanced), format));
+    setup.inBrowser(async (app) => app.plan(await app.attach(unenhanced), format));
   if (planOnly || !output) return dryRun(early, measure, json, reporter);
 
-  addSinks(jobLog, flags, `${id}-${named.seed}`, reporter);
+  addSinks(flags, `${id}-${named.seed}`, setup);
   if (early) reporter.say(describe(early));
   const started = performance.now();
-  const plan = await setup.inBrowser(jobLog, async (app) => {
+  const plan = await setup.inBrowser(async (app) => {
     const plan = early ?? (await app.outline(await app.attach(unenhanced), format));
     output.checkRoomFor(plan.frames);
     if (!early) reporter.say(describe(plan));
@@ -118,7 +111,7 @@ async function generateOne(
     return { ...plan, settings };
   });
   if (request.enhance) reporter.say(`Enhanced prompt: ${plan.settings.prompt}`);
-  const { ranOn, stages, notices, peakGpuBytes } = jobLog;
+  const { ranOn, stages, notices, peakGpuBytes } = setup.log;
   const seconds = Math.round(performance.now() - started) / 1000;
   const report = { out: output.path, ...plan, notices, ...ranOn, stages, peakGpuBytes, seconds };
   console.log(json ? JSON.stringify(report) : output.path);
@@ -126,18 +119,13 @@ async function generateOne(
 
 export async function generate(flags: GenerateFlags, reporter: Reporter): Promise<void> {
   const setup = new JobSetup(flags, reporter);
-  const inputs = new InputFiles(reporter.signal);
-  const jobLog = new JobLog(reporter);
   const { batch: file, encoding, out, dryRun = false, json = false } = flags;
   try {
-    if (file === undefined) return await generateOne(flags, setup, inputs, jobLog, reporter);
-    if (!dryRun) addSinks(jobLog, flags, "batch", reporter);
+    if (file === undefined) return await generateOne(flags, setup);
+    if (!dryRun) addSinks(flags, "batch", setup);
     const { runBatch } = await import("./batch");
-    await runBatch(
-      { file, encoding, out, dryRun, json, defaults: requestOf(flags) },
-      { setup, inputs, jobLog, reporter },
-    );
+    await runBatch({ file, encoding, out, dryRun, json, defaults: requestOf(flags) }, setup);
   } finally {
-    await Promise.all([inputs.close(), ...jobLog.sinks.map((sink) => sink.close())]);
+    await setup.close();
   }
 }

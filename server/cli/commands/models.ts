@@ -1,25 +1,25 @@
 import { rm } from "node:fs/promises";
+import { CATALOGUE_IDS } from "../../../src/convert/catalogue";
 import { formatBytes } from "../../../src/core/bytes";
-import { messageOf, TabreelError } from "../../../src/core/errors";
+import { messageOf } from "../../../src/core/errors";
+import { cardOf, PUBLISHED_MODELS } from "../../../src/models/catalogue";
 import { allBlobsOf } from "../../../src/models/manifest";
 import { refuse } from "../../../src/request/refuse";
-import { CATALOGUE } from "../../../src/convert/catalogue";
 import {
   assertDisposable,
-  findDamagedBlob,
   findPack,
   installedPacks,
   packsIn,
   readPackManifest,
   summarize,
+  verifyBlobs,
 } from "../../packs/installed";
 import { printable, type Reporter } from "../../reporter";
 
 export async function listModels(models: string, json: boolean, reporter: Reporter): Promise<void> {
   const installed = await summarize(installedPacks(models), (error) => reporter.say(messageOf(error)));
-  const available = [...CATALOGUE]
-    .filter(([id]) => !installed.some((model) => model.id === id))
-    .map(([id, { title }]) => ({ id, title }));
+  const absent = CATALOGUE_IDS.filter((id) => !installed.some((model) => model.id === id));
+  const available = absent.map((id) => ({ id, title: cardOf(id).title }));
   if (json) return console.log(JSON.stringify({ installed, available }));
   const rows = [
     ...installed.map(({ id, title, downloadBytes }) => [id, formatBytes(downloadBytes), title]),
@@ -33,13 +33,10 @@ export async function listModels(models: string, json: boolean, reporter: Report
 export async function verifyModels(id: string | undefined, models: string, reporter: Reporter): Promise<void> {
   const packs = installedPacks(models);
   for (const name of id === undefined ? packs.keys() : [id]) {
-    const pack = findPack(packs, name);
-    const blobs = allBlobsOf(await readPackManifest(pack));
-    const damaged = await findDamagedBlob(pack, blobs, `Verifying ${name}`, reporter);
-    if (damaged) {
-      const advice = CATALOGUE.has(name) ? ` To repair it, run: tabreel pull ${name}` : "";
-      throw new TabreelError("invalid-pack", `blob ${damaged.sha256} of ${name} is missing or damaged.${advice}`);
-    }
+    const folder = findPack(packs, name);
+    const blobs = allBlobsOf(await readPackManifest(folder));
+    const advice = PUBLISHED_MODELS.has(name) ? ` To repair it, run: tabreel pull ${name}` : "";
+    await verifyBlobs({ folder, name, advice }, blobs, `Verifying ${name}`, reporter);
     console.log(`${name}: all ${blobs.length} blobs are intact.`);
   }
 }

@@ -24,9 +24,8 @@ async function resumeStore(models: string, states: string, pack: string, reporte
   const installed = await readPacks(packsIn(models));
   return {
     async get(key) {
-      return existsSync(join(states, key))
-        ? (JSON.parse(await readFile(join(states, key), "utf8")) as unknown)
-        : undefined;
+      const path = join(states, key);
+      return existsSync(path) ? (JSON.parse(await readFile(path, "utf8")) as unknown) : undefined;
     },
     set: (key, state) => writeWhole(join(states, key), JSON.stringify(state)),
     async findPart(origin) {

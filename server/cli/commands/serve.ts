@@ -7,7 +7,7 @@ import { refuse } from "../../../src/request/refuse";
 import { APP_FOLDER, defaultStore } from "../../files";
 import { startHost } from "../../http/host";
 import type { ApiOptions, openApi } from "../../http/job-routes";
-import { installedPacks } from "../../packs/installed";
+import { installedPacks, type Packs } from "../../packs/installed";
 import type { Reporter } from "../../reporter";
 import { hubOf } from "../site-flags";
 import { pull } from "./pull";
@@ -65,7 +65,7 @@ export async function serve(options: ServeOptions, reporter: Reporter): Promise<
   if (address.trim() === "") refuse("--host must not be empty.");
   const embedders = (options.embedOrigin ?? []).map(embedder);
   const hub = hubOf(options.hub);
-  const packs = (): ReturnType<typeof installedPacks> => installedPacks(models);
+  const packs = (): Packs => installedPacks(models);
   if (options.pull !== undefined && !packs().has(options.pull)) await pull(options.pull, models, reporter);
 
   const onError = (error: unknown): void => {
@@ -73,11 +73,8 @@ export async function serve(options: ServeOptions, reporter: Reporter): Promise<
     logError("The server had an error", error);
   };
   const api = options.redis === undefined ? undefined : await openJobRoutes(options, { packs, onError }, reporter);
-  const host = await startHost(
-    { app: APP_FOLDER, packs, onError, embedders, hub, api, maxConnections },
-    port,
-    address,
-  ).catch((error: unknown) => {
+  const hostOptions = { app: APP_FOLDER, packs, onError, embedders, hub, api, maxConnections };
+  const host = await startHost(hostOptions, port, address).catch((error: unknown) => {
     api?.close();
     const problem = PORT_PROBLEMS[(error as NodeJS.ErrnoException).code ?? ""];
     if (!problem) throw error;

@@ -46,6 +46,7 @@ const Options = v.object({
   threads: integerBetween(0, 1024),
   memory: v.pipe(v.number("must be a number of gigabytes"), v.gtValue(0)),
 });
+type Options = v.InferOutput<typeof Options>;
 
 interface QueueAssignment {
   stage: RemoteStage;
@@ -53,7 +54,7 @@ interface QueueAssignment {
   name: string;
 }
 
-async function assignmentsOf({ models, model, stages }: v.InferOutput<typeof Options>): Promise<QueueAssignment[]> {
+async function assignmentsOf({ models, model, stages }: Options): Promise<QueueAssignment[]> {
   const packs = installedPacks(models);
   const ids = model ?? (await summarize(packs)).filter(({ kind }) => !kind).map(({ id }) => id);
   const assignments: QueueAssignment[] = [];
@@ -68,10 +69,8 @@ async function assignmentsOf({ models, model, stages }: v.InferOutput<typeof Opt
 }
 
 function noIntactStage(): never {
-  throw new TabreelError(
-    "invalid-pack",
-    "none of this worker's stages has all its weights. Pull or convert them again.",
-  );
+  const problem = "none of this worker's stages has all its weights. Pull or convert them again.";
+  throw new TabreelError("invalid-pack", problem);
 }
 
 export async function worker(flags: unknown, reporter: Reporter): Promise<void> {
@@ -87,7 +86,7 @@ export async function worker(flags: unknown, reporter: Reporter): Promise<void> 
 }
 
 async function takeJobs(
-  options: v.InferOutput<typeof Options>,
+  options: Options,
   assignments: QueueAssignment[],
   checker: BlobChecker,
   reporter: Reporter,

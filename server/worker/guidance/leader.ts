@@ -6,7 +6,7 @@ import { decodeBundle, encodeBundle } from "../../../src/net/jobs/bundle";
 import { HEARTBEAT_MS, type JobStore } from "../../jobs/job-store";
 import type { TensorStore } from "../../jobs/tensor-store";
 import type { Answer, BranchMessage, Question, Reply } from "../messages";
-import { idOf, listen, say, type Invitation, type Message } from "./protocol";
+import { idOf, listen, publish, type Invitation, type Message } from "./protocol";
 
 const PRESUMED_GONE_MS = 2 * HEARTBEAT_MS;
 
@@ -46,7 +46,7 @@ export class Leader {
   /** Idle workers watch `topic`. */
   invite(queue: string, topic: string): void {
     const { jobStore, id } = this;
-    const listening = listen(jobStore, id, (message) => this.hear(message));
+    const listening = listen(jobStore, id, (message) => this.onMessage(message));
     const invited = listening
       .then(() => jobStore.add(queue, id, this.invitation, topic))
       .catch(logged("No partner was invited"));
@@ -82,7 +82,7 @@ export class Leader {
     this.isClosed = true;
     this.round?.settle();
     this.endRound();
-    if (this.heardAt > -Infinity) say(this.jobStore, this.id, { kind: "dismissed" });
+    if (this.heardAt > -Infinity) publish(this.jobStore, this.id, { kind: "dismissed" });
     this.withdraw();
   }
 
@@ -96,11 +96,11 @@ export class Leader {
     // The id keeps two equal jobs from deleting each other's.
     round.stored = this.store.put(encodeBundle({ id, ...round.question })).catch(logged("A question was lost"));
     void round.stored.then((tensor) => {
-      if (tensor && this.round === round) say(this.jobStore, id, { kind: "question", round: round.number, tensor });
+      if (tensor && this.round === round) publish(this.jobStore, id, { kind: "question", round: round.number, tensor });
     });
   }
 
-  private hear(message: Message): void {
+  private onMessage(message: Message): void {
     const round = "round" in message && message.round === this.round?.number ? this.round : undefined;
     if (message.kind === "present" && !this.isClosed) {
       this.heardAt = performance.now();

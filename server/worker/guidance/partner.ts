@@ -6,7 +6,7 @@ import { decodeBundle, encodeBundle } from "../../../src/net/jobs/bundle";
 import { stateOf, type JobRecord } from "../../jobs/job-store";
 import { readJob, type AttemptContext } from "../attempt";
 import type { Answer, Question } from "../messages";
-import { idOf, Invitation, listen, say, type Message } from "./protocol";
+import { idOf, Invitation, listen, publish, type Message } from "./protocol";
 
 /** An invitation that is `unfinished` is for any idle worker to take again. */
 type Reason = "over" | "unfinished";
@@ -51,7 +51,7 @@ class Partner {
       over.abort();
       this.stop("over");
       stopListening();
-      say(jobStore, id, { kind: "left" });
+      publish(jobStore, id, { kind: "left" });
     }
   }
 
@@ -82,7 +82,7 @@ class Partner {
       this.failed.abort(new TabreelError("cancelled", "the job was cancelled."));
     if (!record || record.outcome || record.attempts !== this.invitation.attempt) this.stop("over");
     else if (waiting.some((count) => count > 0)) this.stop("unfinished");
-    else if (!this.reason) say(jobStore, this.id, { kind: "present" });
+    else if (!this.reason) publish(jobStore, this.id, { kind: "present" });
   }
 
   /** Sends an answer, and waits for the next question. */
@@ -92,7 +92,7 @@ class Partner {
     if (answer) {
       const { round, startedAt } = this.current;
       const tensor = await store.put(encodeBundle({ id, round, ...answer }));
-      say(jobStore, id, { kind: "answer", round, tensor, ms: performance.now() - startedAt });
+      publish(jobStore, id, { kind: "answer", round, tensor, ms: performance.now() - startedAt });
     }
     while (!this.reason) {
       const { asked } = this;
@@ -102,7 +102,7 @@ class Partner {
         continue;
       }
       this.current = { round: asked.round, startedAt: performance.now() };
-      say(jobStore, id, { kind: "started", round: asked.round });
+      publish(jobStore, id, { kind: "started", round: asked.round });
       // The leader deletes a question that it has answered itself.
       const bytes = await store.get(asked.tensor).catch(logged("A question was not read"));
       if (bytes) return decodeBundle(bytes) as Question;

@@ -37,14 +37,14 @@ const Received = v.pipe(v.string(), v.parseJson(), v.intersect([v.object({ versi
 export const idOf = ({ job, attempt }: Invitation): string => `guidance-${job}-${attempt}`;
 
 /** A message of another version is ignored. Gives a function that stops the listening. */
-export function listen(jobStore: JobStore, id: string, hear: (message: Message) => void): Promise<() => void> {
+export function listen(jobStore: JobStore, id: string, onMessage: (message: Message) => void): Promise<() => void> {
   return jobStore.listen(id, (text) => {
     const parsed = v.safeParse(Received, text);
-    if (parsed.success) hear(parsed.output);
+    if (parsed.success) onMessage(parsed.output);
   });
 }
 
-export function say(jobStore: JobStore, id: string, message: Message): void {
+export function publish(jobStore: JobStore, id: string, message: Message): void {
   jobStore.publish(id, JSON.stringify({ version: VERSION, ...message })).catch(logged("A message was not sent"));
 }
 

@@ -1,10 +1,9 @@
 /** What every checkpoint format is reduced to: named tensors that lie somewhere in a file. */
-import { TabreelError } from "../../core/errors";
 import { decodeFloats, FLOAT_BYTES, type FloatType } from "../../core/floats";
 import { decodeFp8, isFp8, type Fp8Type } from "../../core/fp8";
 import { sizeOf, type Bytes, type Floats, type Shape } from "../../core/tensor";
 import { quote } from "../../core/validate";
-import type { ByteSource } from "../source";
+import { refuseCheckpoint, type ByteSource } from "../source";
 import { BLOCK_TYPES, decodeBlocks, isBlockType, type BlockType } from "./gguf-blocks";
 
 /** No real header comes near this. A larger claim is refused before anything is allocated. */
@@ -56,7 +55,7 @@ export class CheckpointFile {
   }
 
   refuse(problem: string): never {
-    throw new TabreelError("invalid-checkpoint", `${this.source.name} ${problem}.`);
+    refuseCheckpoint(`${this.source.name} ${problem}.`);
   }
 
   async read(offset: number, length: number, what = "its header"): Promise<Bytes> {

@@ -74,11 +74,8 @@ export async function readTorch(file: CheckpointFile): Promise<Checkpoint> {
   const pickle =
     members.get("data.pkl") ?? file.refuse("is a zip with no uncompressed data.pkl, so torch.save did not write it");
   if (pickle.bytes > MAX_HEADER_BYTES) file.refuse(`claims a pickle of ${pickle.bytes} bytes`);
-  const cursor = new Cursor(
-    file,
-    await file.readData({ offset: pickle.offset, zipEntry: pickle.offset }, pickle.bytes),
-  );
-  const root = unpickle(cursor, (name) => resolve(file, name));
+  const bytes = await file.readData({ offset: pickle.offset, zipEntry: pickle.offset }, pickle.bytes);
+  const root = unpickle(new Cursor(file, bytes), (name) => resolve(file, name));
 
   const checkpoint: Checkpoint = new Map();
   for (const [name, { inputs, dtype }] of tensorsIn(root, [], new Set())) {
