@@ -161,11 +161,6 @@
 </div>
 
 <style>
-  /* These stay enabled, though they look disabled. */
-  [aria-disabled="true"] {
-    cursor: pointer;
-  }
-
   textarea {
     field-sizing: content;
   }
