@@ -10,7 +10,7 @@ import { toOutcome, type Outcome } from "../src/core/errors";
 import type { TempFile } from "../src/core/temp-file";
 import type { Bytes, Picture, Tensor } from "../src/core/tensor";
 import { type Device } from "../src/engine/device";
-import { loadOrt } from "../src/engine/ort/load";
+import { loadOrt, reuseOrtModule } from "../src/engine/ort/load";
 import { openRuntime } from "../src/engine/ort/runtime";
 import { type Bindings, type Runtime } from "../src/engine/runtime";
 import { benchmarkKernels } from "../src/engine/tuning/kernel-benchmark";
@@ -54,7 +54,7 @@ function tell(message: WorkerMessage): void {
 }
 
 function runtimeOn(device: Device): Promise<Runtime> {
-  return (runtime ??= loadOrt(device.backend).then((ort) =>
+  return (runtime ??= loadOrt(device.backend, (ortModule) => tell({ ortModule })).then((ort) =>
     openRuntime(ort, device, (gpuBytes) => tell({ gpuBytes })),
   ));
 }
@@ -77,6 +77,7 @@ async function picturePixels({ clip, scene }: PictureInput): Promise<Tensor> {
 }
 
 const api: WorkerApi = {
+  reuseOrtModule,
   openDevice: (device) => runtimeOn(device).then(() => undefined),
   findWrongKernel: async (device) => findWrongKernel(...(await withReference(device))),
   tune: async (device) => tune(device, ...(await withReference(device))),

@@ -176,6 +176,8 @@ type WithConfig<Method> = Method extends (...inputs: infer Inputs) => infer Resu
 
 /** What a stage worker can do. */
 export type WorkerApi = { [Name in keyof Stages]: WithConfig<Stages[Name]> } & {
+  /** Takes the `ortModule` of an earlier worker. */
+  reuseOrtModule(module: object): void;
   /** Starts onnxruntime and its device ahead of the first stage. */
   openDevice(device: Device): Promise<void>;
   findWrongKernel(device: Device): Promise<string | undefined>;
@@ -195,5 +197,8 @@ export type WorkerApi = { [Name in keyof Stages]: WithConfig<Stages[Name]> } & {
   timePasses(device: Device, input: PassesInput): Promise<number[]>;
 };
 
-/** What a worker says unasked: the Web Lock that it holds for life, each change to its GPU bytes, and its log. */
-export type WorkerMessage = { lifeLock: string } | { gpuBytes: number } | { log: LogEntry };
+/**
+ * What a worker says unasked: the Web Lock that it holds for life, each change to its GPU bytes, its log, and
+ * onnxruntime's `WebAssembly.Module`, if it had to compile that.
+ */
+export type WorkerMessage = { lifeLock: string } | { gpuBytes: number } | { log: LogEntry } | { ortModule: object };

@@ -1,5 +1,5 @@
 import { proxy, wrap } from "comlink";
-import { addLogEntry } from "../../core/debug-log";
+import { addLogEntry, logged } from "../../core/debug-log";
 import { fromOutcome, TabreelError, type Outcome } from "../../core/errors";
 import type { WorkerApi, WorkerMessage } from "../../pipeline/stages";
 import { spawn } from "./spawn";
@@ -7,6 +7,9 @@ import { spawn } from "./spawn";
 export type Method = keyof WorkerApi;
 export type Call<Name extends Method> = [method: Name, ...inputs: Parameters<WorkerApi[Name]>];
 export type ResultOf<Name extends Method> = Awaited<ReturnType<WorkerApi[Name]>>;
+
+/** The first worker that needs onnxruntime compiles it, and the page keeps it for the others. */
+let ortModule: object | undefined;
 
 /** One worker. comlink never settles a call whose worker is gone, so every call races against that. */
 export class StageWorker {
@@ -19,6 +22,7 @@ export class StageWorker {
   constructor(role: string, onGpuBytes?: () => void) {
     this.worker = spawn(role);
     this.remote = wrap<typeof this.remote>(this.worker);
+    if (ortModule) this.remote.reuseOrtModule(ortModule).catch(logged("A worker has to compile onnxruntime again"));
     let started = false;
     const stopped = (reason: string): void =>
       this.end(new TabreelError(started ? "device-lost" : "failed", `the ${role} worker stopped: ${reason}.`));
@@ -29,6 +33,8 @@ export class StageWorker {
         onGpuBytes?.();
       } else if ("log" in data) {
         addLogEntry(data.log);
+      } else if ("ortModule" in data) {
+        ortModule ??= data.ortModule;
       } else if ("lifeLock" in data) {
         started = true;
         // No event tells of a worker that the browser has killed, but its lock then comes free.
