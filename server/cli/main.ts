@@ -48,7 +48,8 @@ function withSetupOptions(command: Command): Command {
     .option("--enhancer-model <name>", "the model to ask that API for")
     .option("--remote <url>", "run some stages on this server")
     .addOption(tokenOption("that server's token"))
-    .option("--remote-stages <list>", "any of text, audio, picture, encode and denoise (default: text,denoise)");
+    .option("--remote-stages <list>", "any of text, audio, picture, encode and denoise (default: text,denoise)")
+    .option("--remote-jobs <n>", "the most rows or shots that it gets at once (default: what it allows)", number);
 }
 
 function buildProgram(reporter: Reporter): Command {
@@ -99,7 +100,6 @@ function buildProgram(reporter: Reporter): Command {
   const generateCommand = program.command("generate").description("make a clip in headless Chrome");
   for (const flag of requestFlags()) generateCommand.addOption(flag);
   withSetupOptions(generateCommand)
-    .option("--remote-jobs <n>", "the most rows or shots that it gets at once (default: what it allows)", number)
     .option("--batch <file>", "many jobs: CSV, JSON, or one prompt a line. Other flags are their defaults")
     .option("--encoding <name>", "that file's, such as windows-1252 or shift_jis (default: detected)")
     .option("--out <path>", "a .mp4 file, or a folder for PNG frames or a batch's clips")
