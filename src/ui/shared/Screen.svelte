@@ -22,6 +22,11 @@
   const PREVIEW_FPS = 16;
   const still = $derived(prefersReducedMotion.current);
 
+  /** Goes on from where the segments were. WebKitGTK can deadlock on a seek as a loop starts, so there is no idle one. */
+  function resume(video: HTMLVideoElement, { isLive, playedSeconds }: Run): void {
+    if (!isLive && playedSeconds > 0) video.currentTime = playedSeconds;
+  }
+
   function play(pictures: Picture[]): Attachment<HTMLCanvasElement> {
     return (canvas) => {
       const [{ width, height }] = pictures;
@@ -46,7 +51,7 @@
       autoplay={!still && !run.isLive}
       loop={!run.request.audio}
       muted={!run.request.audio}
-      onloadedmetadata={({ currentTarget }) => (currentTarget.currentTime = run.isLive ? 0 : run.playedSeconds)}
+      onloadedmetadata={({ currentTarget }) => resume(currentTarget, run)}
       playsinline
       {@attach pointAt(run.clip.video)}
     ></video>
