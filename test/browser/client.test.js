@@ -62,6 +62,16 @@ test("a new seed starts no text encoder, and after a reload nothing is downloade
   expect((await workersOf(page)).alive).toEqual([]);
 });
 
+test("onnxruntime is fetched for a page's first worker, and the later ones take its compiled module", async () => {
+  const { page, run } = await visit();
+  // The host would not see those that the browser's cache answers.
+  const requests = [];
+  page.on("request", (request) => requests.push(request.url()));
+  expect([(await run({})).files.length, (await run({ prompt: "a blue kite" })).files.length]).toEqual([1, 1]);
+  const fetched = (pattern) => requests.filter((url) => pattern.test(url)).length;
+  expect([fetched(/\/stage-.*\.js$/), fetched(/\.wasm$/)]).toEqual([5, 1]);
+});
+
 test("previews do not change the clip", async () => {
   const [plain, previewed] = [
     await (await visit()).run({}, { frames: true }),
