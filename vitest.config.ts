@@ -32,6 +32,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: SUITES[mode] ?? [TESTS],
     globalSetup: "test/support/global-setup.js",
+    setupFiles: mode === "checks" ? [] : "test/support/one-core.js",
     // Limits for a hung test on a slow machine, not speed targets.
     testTimeout: mode === "checks" ? 0 : 540_000,
     hookTimeout: mode === "checks" ? 0 : 120_000,

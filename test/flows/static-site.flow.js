@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { BRIEF, openBrowser } from "../support/browser";
 import { HUB, scratch } from "../support/files";
+import { WHOLE_FIRST_VISIT } from "../support/first-visit";
 import { mockPageHub } from "../support/page-hub";
 import { listen } from "../support/servers";
 import { exportTo, serveWithHeaders, withPaddedPack } from "../support/sites";
@@ -50,7 +51,7 @@ async function otherSite(html, ...scripts) {
 test("the app makes a clip offline", async () => {
   const builds = new Set();
   const { url, stop } = await serveStatic(weights, withoutJspi(weights, builds));
-  const page = await newPage(browser, "globalThis.load = (url) => import(url);");
+  const page = await newPage(browser, "globalThis.load = (url) => import(url);", WHOLE_FIRST_VISIT);
   await page.goto(url);
   await page.waitForFunction(() => navigator.serviceWorker.controller);
   await page.evaluate(async () => {

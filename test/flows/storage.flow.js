@@ -7,6 +7,7 @@ import { APP_FOLDER } from "../../server/files";
 import { readArchive } from "../../src/ui/studio/archive";
 import { openBrowser, openHarness, serve } from "../support/browser";
 import { FIXTURES, scratch, STARTER } from "../support/files";
+import { WHOLE_FIRST_VISIT } from "../support/first-visit";
 import { promptsOf, refuseClipsWhenFull, setFull } from "../support/library";
 import { proxy } from "../support/servers";
 import * as studio from "../support/studio";
@@ -232,7 +233,7 @@ test("while a clip cannot be stored, the queue stops until it is saved or given 
 test("one visit is enough to work offline; without the starter the gallery still opens, and the form recovers", async () => {
   let isDown = false;
   const { url } = await proxy(host.url, (_, response) => isDown && response.destroy());
-  const page = await newPage(profiles["on disk"]);
+  const page = await newPage(profiles["on disk"], WHOLE_FIRST_VISIT);
   await page.goto(`${url}#storage`);
   await page.getByText("works offline").waitFor();
   await page.waitForFunction(() => navigator.serviceWorker.controller);

@@ -6,6 +6,7 @@ import { APP_FOLDER } from "../../server/files";
 import { openBrowser, serve } from "../support/browser";
 import { readMp4 } from "../support/ffmpeg";
 import { FIXTURES, readJson, scratch, STARTER } from "../support/files";
+import { WHOLE_FIRST_VISIT } from "../support/first-visit";
 import { readStoredData, restoreStoredData } from "../support/stored-data";
 import * as studio from "../support/studio";
 import { writeSyntheticPack } from "../support/synthetic-pack";
@@ -76,7 +77,7 @@ test("by keyboard alone, an example makes a clip, with a moving preview, time re
 });
 
 test("before any download it gives the size, the time and whether the model fits; presets follow the model", async () => {
-  const { page, requests } = await open(WITHOUT_STARTER);
+  const { page, requests } = await open(WITHOUT_STARTER, WHOLE_FIRST_VISIT);
   await fill(page, { Model: "wan" });
   await page.getByText(/About [\d.]+ (min|h) on the CPU, after a download of 16.8 MB/).waitFor();
   const sizes = [];
@@ -237,7 +238,7 @@ test("the storage page downloads, verifies, imports and deletes; evicted weights
 });
 
 test("with too little quota it says what is needed and offers deletion; a full disk later does not stop the job", async () => {
-  const { page, url } = await open(WITHOUT_STARTER);
+  const { page, url } = await open(WITHOUT_STARTER, WHOLE_FIRST_VISIT);
   const devtools = await browser.newCDPSession(page);
   const usage = () => page.evaluate(async () => (await navigator.storage.estimate()).usage);
   const setQuota = (quotaSize) =>
@@ -292,7 +293,7 @@ test("what format 1 stored still opens: browser data, a library's zip and a clip
 });
 
 test("the benchmark page measures this device and downloads no model", async () => {
-  const { page, url, requests } = await open(WITHOUT_STARTER);
+  const { page, url, requests } = await open(WITHOUT_STARTER, WHOLE_FIRST_VISIT);
   await page.goto(`${url}bench.html`);
   requests.length = 0;
   await press(page, "Run the benchmark");

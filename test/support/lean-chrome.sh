@@ -12,4 +12,7 @@ for flag; do
 done
 
 # V8 would optimise hundreds of onnxruntime's start-up functions in each worker. Its kernels still pass this budget.
-exec "$LEAN_CHROME" --js-flags=--wasm-tiering-budget=200000000 "$@"
+set -- "$LEAN_CHROME" --js-flags=--wasm-tiering-budget=1000000000 "$@"
+
+# See `one-core.js`.
+exec ${LEAN_CORE:+taskset --cpu-list "$LEAN_CORE"} "$@"

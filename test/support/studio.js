@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import axe from "axe-core";
 import { expect, onTestFinished } from "vitest";
+import { shortenFirstVisit } from "./first-visit";
 import { proxy } from "./servers";
 
 export const POLL = { timeout: 120_000 };
@@ -17,6 +18,7 @@ export async function newPage(browser, ...scripts) {
     expect(errors).toEqual([]);
   });
   for (const script of scripts) await page.addInitScript(script);
+  if (import.meta.env.MODE !== "checks") await page.addInitScript(shortenFirstVisit);
   return page;
 }
 

@@ -28,6 +28,9 @@ const FIREFOX_PREFERENCES = {
   "services.settings.server": "data:,#remote-settings-dummy/v1",
 };
 
+/** Its optimising wasm compiler would take longer over onnxruntime than the tests do. */
+const WEBKIT_VARIABLES = { WEBKIT_DISABLE_COMPOSITING_MODE: "1", JSC_useOMGJIT: "false" };
+
 /** Every request that is not for loopback comes here, and gets no further. */
 async function refusingProxy() {
   // With no listener for them, tunnels are closed.
@@ -79,7 +82,7 @@ export async function openWebKit() {
   const display = launch(["Xvfb", "-displayfd", 1, "-nolisten", "tcp", "-noreset"]);
   const endDisplay = () => (display.child.kill(), display.done);
   try {
-    const variables = { DISPLAY: `:${await display.printed(/^\d+$/m)}`, WEBKIT_DISABLE_COMPOSITING_MODE: "1" };
+    const variables = { DISPLAY: `:${await display.printed(/^\d+$/m)}`, ...WEBKIT_VARIABLES };
     const open = () => openSession("WebKitWebDriver", { browserName: "MiniBrowser" }, variables);
     // On a busy machine the browser can end as it starts, and its driver then never answers.
     const { driver, close } = await open().catch(open);
