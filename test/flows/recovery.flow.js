@@ -30,7 +30,7 @@ function faultInSecondStep(options) {
   return patchWorkers(({ lose, always }) => {
     if (self.name !== "dit") return;
     let [resumed, device] = [false];
-    addEventListener("message", ({ data }) => (resumed = !!data.argumentList[1].value.resume));
+    addEventListener("message", ({ data }) => (resumed = !!data.argumentList[1]?.value.resume));
     const { createBuffer } = GPUDevice.prototype;
     GPUDevice.prototype.createBuffer = function (descriptor) {
       return createBuffer.call((device = this), descriptor);
