@@ -49,14 +49,14 @@ async function openSdk() {
 }
 
 /** In the studio or the widget. It gives the clip once the page has played some of it. */
-async function generateByHand(prompt) {
+async function generateByHand(prompt, { expectsAlert = false } = {}) {
   const box = await find(By.xpath("//*[@id = //label[normalize-space() = 'Prompt']/@for or @aria-label = 'Prompt']"));
   // WebKit lets only a click focus a field in another site's frame.
   await driver.wait(until.elementIsVisible(box), PATIENCE_MS).click();
   await box.clear();
   await box.sendKeys(prompt);
   await (await find(By.xpath("//button[normalize-space() = 'Generate' and not(@disabled)]"))).click();
-  const shown = await find(By.css("video[src^='blob:'], [role=alert]"));
+  const shown = await find(By.css(`video[src^='blob:']${expectsAlert ? "" : ", [role=alert]"}`));
   expect(await shown.getTagName(), await shown.getText()).toBe("video");
   await poll(() => document.querySelector("video[src^='blob:']").played.length).toBeGreaterThan(0);
   const bytes = await driver.executeScript(async () => {
@@ -214,7 +214,9 @@ describe("WebKit, in a private window", () => {
     const { url, stop } = await serveStatic(site);
     await driver.get(url);
     await poll(() => document.body.innerText).toContain("This window cannot store");
-    expect(measureSubject(await generateByHand(PROMPT))).toEqual({ colour: "red", direction: "left" });
+    const frames = await generateByHand(PROMPT, { expectsAlert: true });
+    expect(measureSubject(frames)).toEqual({ colour: "red", direction: "left" });
+    expect(await (await find(By.css("[role=alert]"))).getText()).toMatch(/^The browser did not store this clip/);
     await reopenOffline(url, stop);
     await poll(() => document.body.innerText).toContain("No model is stored here");
   });
