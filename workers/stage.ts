@@ -4,7 +4,7 @@
  */
 import { expose, releaseProxy, transfer, type Remote } from "comlink";
 import { mapSeries } from "../src/core/async";
-import { sha256 } from "../src/core/bytes";
+import { readBytes, sha256 } from "../src/core/bytes";
 import { logged, watchLog } from "../src/core/debug-log";
 import { toOutcome, type Outcome } from "../src/core/errors";
 import type { TempFile } from "../src/core/temp-file";
@@ -92,7 +92,7 @@ const api: WorkerApi = {
   inspect,
   inspectSound,
   checkMask: (check) => checkMask(check, readPictures),
-  hash: async (file) => sha256(new Uint8Array(await file.arrayBuffer())),
+  hash: async (file) => sha256(await readBytes(file)),
   decodeSound: async (config, sound) => decodeSound(sound, await openTempFile(config.tempFolder)),
   soundWindow: (_, { pcm, end }) => windowBefore(pcm, end),
   picturePixels: (_, input) => picturePixels(input),

@@ -4,7 +4,7 @@
  */
 import * as v from "valibot";
 import { oncePerKey } from "../core/async";
-import { hexDigest } from "../core/bytes";
+import { hexDigest, readBytes } from "../core/bytes";
 import { TabreelError } from "../core/errors";
 import type { Bytes } from "../core/tensor";
 import { parseJson, validate } from "../core/validate";
@@ -53,7 +53,7 @@ export class Hub {
         const source = await open();
         if (source.sha256) return source.sha256;
         const blob = new Blob([`blob ${source.size}\0`, await source.read(0, source.size)]);
-        return hexDigest("SHA-1", new Uint8Array(await blob.arrayBuffer()));
+        return hexDigest("SHA-1", await readBytes(blob));
       },
     };
   }
@@ -71,7 +71,7 @@ export class Hub {
 
   private async fetchWhole(url: string): Promise<Bytes> {
     const file = await downloadWhole(url, { ...this.options, init: INIT }, MAX_WHOLE_BYTES);
-    return new Uint8Array(await file.arrayBuffer());
+    return readBytes(file);
   }
 
   private async fetchRange(url: string, from: number, length: number): Promise<Bytes> {

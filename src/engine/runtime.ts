@@ -48,7 +48,11 @@ export function uploadAll(runtime: Runtime, tensors: Record<string, Tensor<Eleme
 }
 
 /** Uploads the inputs, runs a program that has one output, and reads that back. */
-export async function evaluate(runtime: Runtime, run: BoundProgram, tensors: Record<string, Tensor>): Promise<Tensor> {
+export async function evaluate(
+  runtime: Runtime,
+  run: BoundProgram,
+  tensors: Record<string, Tensor<Elements>>,
+): Promise<Tensor> {
   const inputs = uploadAll(runtime, tensors);
   const outputs = await run(inputs);
   const result = await Object.values(outputs)[0].read();

@@ -1,6 +1,6 @@
 /** The models that a client can use: its host's, and those that the browser has kept or been given. */
 import { mapSeries } from "../core/async";
-import { formatBytes, sha256 } from "../core/bytes";
+import { formatBytes, readBytes, sha256 } from "../core/bytes";
 import { logError, logged } from "../core/debug-log";
 import { TabreelError } from "../core/errors";
 import type { Emit } from "../core/events";
@@ -209,7 +209,7 @@ export class ModelStore {
     for (const blob of allBlobsOf(await this.pack(id, signal)).filter(({ sha256 }) => sizes?.has(sha256))) {
       signal.throwIfAborted();
       const file = await this.store?.find(blob);
-      const intact = file && (await sha256(new Uint8Array(await file.arrayBuffer()))) === blob.sha256;
+      const intact = file && (await sha256(await readBytes(file))) === blob.sha256;
       if (!intact) await this.store?.delete([blob.sha256]);
       counts[intact ? "intact" : "damaged"]++;
     }

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { sha256 } from "../core/bytes";
+import { readBytes, sha256 } from "../core/bytes";
 import { TabreelError } from "../core/errors";
 import type { Bytes } from "../core/tensor";
 import { validate } from "../core/validate";
@@ -43,7 +43,7 @@ export async function readPack(files: readonly File[], name: string | undefined)
     id,
     manifest,
     async readBlob(blob) {
-      const bytes = new Uint8Array(await fileOf(blob).arrayBuffer());
+      const bytes = await readBytes(fileOf(blob));
       return (await sha256(bytes)) === blob.sha256 ? bytes : refuse(`blobs/${blob.sha256} is damaged.`);
     },
   };

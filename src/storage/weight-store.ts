@@ -1,4 +1,5 @@
 /** Verified blobs in the origin private file system, named by hash, so that models share them. */
+import { readBytes } from "../core/bytes";
 import { logError, logged } from "../core/debug-log";
 import type { Bytes } from "../core/tensor";
 import { bytesOf, type BlobRef } from "../models/manifest";
@@ -49,7 +50,7 @@ export class WeightStore {
     const direct = sharesSyncFiles() && (await this.readDirectly(blob, start, into ?? new Uint8Array(end - start)));
     if (direct) return direct;
     const file = await this.find(blob);
-    return file && new Uint8Array(await file.slice(start, end).arrayBuffer());
+    return file && readBytes(file.slice(start, end));
   }
 
   async missing(blobs: readonly BlobRef[]): Promise<BlobRef[]> {

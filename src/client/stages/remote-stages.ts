@@ -1,7 +1,7 @@
 /** Puts a server in the place of some of a job's stages. Users' files are still read here, and only tensors leave. */
 import * as v from "valibot";
 import { mapSeries } from "../../core/async";
-import { fingerprint, sha256 } from "../../core/bytes";
+import { fingerprint, readBytes, sha256 } from "../../core/bytes";
 import { logged } from "../../core/debug-log";
 import { TabreelError } from "../../core/errors";
 import type { OnProgress } from "../../core/progress";
@@ -123,7 +123,7 @@ export function withRemoteStages(
     denoise: {
       async denoise({ dit, vace, sampler, layout, resume, loras = [], ...input }, onProgress, onStep) {
         const files = await mapSeries(loras, async ({ file, strength }) => ({
-          bytes: new Uint8Array(await file.arrayBuffer()),
+          bytes: await readBytes(file),
           strength,
         }));
         const latents = await run("denoise", { ...input, loras: files }, AnyTensor, onProgress, onStep);

@@ -1,4 +1,5 @@
 /** Tells a file of weights from a user's other files by its first bytes. It is small, as the page itself uses it. */
+import { readBytes } from "../../core/bytes";
 
 const SNIFFED_BYTES = 512;
 
@@ -6,5 +7,5 @@ const SNIFFED_BYTES = 512;
 const WEIGHTS = /^(.{4}\0{4}\{|GGUF|PK.{28}[^/]*\/data\.pkl)/s;
 
 export async function holdsWeights(file: Blob): Promise<boolean> {
-  return WEIGHTS.test(String.fromCharCode(...new Uint8Array(await file.slice(0, SNIFFED_BYTES).arrayBuffer())));
+  return WEIGHTS.test(String.fromCharCode(...(await readBytes(file.slice(0, SNIFFED_BYTES)))));
 }

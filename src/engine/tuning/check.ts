@@ -6,7 +6,7 @@ import type { KernelOptions } from "../device";
 import type { Graph, Value } from "../graph/graph";
 import type { Port } from "../graph/onnx";
 import { define, type Params } from "../graph/params";
-import { disposeAll, type Runtime } from "../runtime";
+import { evaluate as runOnce, type Runtime } from "../runtime";
 
 /** Correct fp32 kernels stay under 1e-5. The mildest fault seen is 5e-3. */
 export const FLOAT_TOLERANCE = 2e-4;
@@ -70,10 +70,7 @@ export async function evaluate(
   tensors: Record<string, Tensor<Elements>>,
 ): Promise<Floats> {
   const program = await runtime.compile(graph);
-  const inputs = Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, runtime.upload(tensor)]));
-  const outputs = await program.run(inputs);
-  const { data } = await outputs.y.read();
-  disposeAll(inputs, outputs);
+  const { data } = await runOnce(runtime, (inputs) => program.run(inputs), tensors);
   await program.dispose();
   return data;
 }

@@ -22,7 +22,7 @@
   const PREVIEW_FPS = 16;
   const still = $derived(prefersReducedMotion.current);
 
-  /** Goes on from where the segments were. WebKitGTK can deadlock on a seek as a loop starts, so there is no idle one. */
+  /** Continues from where the segments had played to. It never seeks to 0, as that can deadlock WebKitGTK in a loop. */
   function resume(video: HTMLVideoElement, { isLive, playedSeconds }: Run): void {
     if (!isLive && playedSeconds > 0) video.currentTime = playedSeconds;
   }

@@ -1,6 +1,6 @@
 /** A batch file, and the files that it names, as jobs for the queue. */
 import { mapSeries, oncePerKey } from "../../core/async";
-import { fingerprint } from "../../core/bytes";
+import { fingerprint, readBytes } from "../../core/bytes";
 import { quote } from "../../core/validate";
 import type { GenerateRequest, Tabreel } from "../../index";
 import { fetchMedia } from "../../net/fetch-media";
@@ -86,7 +86,7 @@ export async function readBatch(
   const list = await batchFileAmong(files);
   checkBatchSize(list.size);
   const problems = new Problems();
-  const bytes = new Uint8Array(await list.arrayBuffer());
+  const bytes = await readBytes(list);
   const batch = await readBatchFile(bytes, list.name, options, problems).catch((error: unknown) => {
     context.onRead(list.name, undefined);
     throw error;
